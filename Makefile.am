@@ -1,0 +1,19 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(FABRIC_CFLAGS)
+AM_CFLAGS = $(WEFT_CFLAGS)
+
+bin_PROGRAMS =
+bin_SCRIPTS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+noinst_LTLIBRARIES =
+dist_man_MANS =
+CLEANFILES =
+TESTS =
+EXTRA_DIST = autogen.sh LICENSE README.md
+
+include prov/Makefile.include
+include util/Makefile.include
+include util/bench/Makefile.include
+include test/unit/Makefile.include
+include test/behaviour/Makefile.include
+include test/mpi/Makefile.include

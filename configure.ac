@@ -1,0 +1,44 @@
+AC_PREREQ([2.69])
+AC_INIT([Weft], [0.1.0], [], [weft])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([build-aux/m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_DEFINE([WEFT_VERSION_MAJOR], m4_car(m4_unquote(m4_split(AC_PACKAGE_VERSION, [\.]))),
+	  [Major release number])
+AC_DEFINE([WEFT_VERSION_MINOR], m4_argn(2, m4_unquote(m4_split(AC_PACKAGE_VERSION, [\.]))),
+	  [Minor release number])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+
+dnl WEFT_REQUIRE(VARIABLE, MODULE, DEBIAN-PACKAGE)
+AC_DEFUN([WEFT_REQUIRE],
+	 [PKG_CHECK_MODULES([$1], [$2], [],
+			    [AC_MSG_ERROR([$2 is missing; on Debian, install $3])])])
+
+WEFT_REQUIRE([FABRIC], [libfabric >= 1.17], [libfabric-dev])
+WEFT_REQUIRE([SODIUM], [libsodium], [libsodium-dev])
+AC_CHECK_HEADER([uthash.h], [],
+		[AC_MSG_ERROR([uthash.h is missing; on Debian, install uthash-dev])])
+
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+WEFT_CFLAGS="-std=gnu11 -Wall -Wextra -pthread"
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WEFT_CFLAGS="$WEFT_CFLAGS -Werror"])
+
+AC_ARG_ENABLE([sanitizer],
+	      [AS_HELP_STRING([--enable-sanitizer=LIST], [build with -fsanitize=LIST])])
+AS_IF([test "${enable_sanitizer:-no}" != no],
+      [WEFT_CFLAGS="$WEFT_CFLAGS -fsanitize=$enable_sanitizer -fno-sanitize-recover=all"
+       WEFT_CFLAGS="$WEFT_CFLAGS -fno-omit-frame-pointer"])
+
+AC_SUBST([WEFT_CFLAGS])
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
