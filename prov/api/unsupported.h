@@ -1,0 +1,28 @@
+/* Entries that answer -FI_ENOSYS: libfabric calls through its tables without a NULL check. */
+#pragma once
+
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_collective.h>
+#include <rdma/fi_rma.h>
+
+int weft_no_bind(struct fid *fid, struct fid *other, uint64_t flags);
+int weft_no_control(struct fid *fid, int command, void *argument);
+int weft_no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
+
+int weft_no_getpeer(struct fid_ep *ep, void *address, size_t *size);
+int weft_no_connect(struct fid_ep *ep, const void *address, const void *data, size_t size);
+int weft_no_listen(struct fid_pep *pep);
+int weft_no_accept(struct fid_ep *ep, const void *data, size_t size);
+int weft_no_reject(struct fid_pep *pep, fid_t request, const void *data, size_t size);
+int weft_no_shutdown(struct fid_ep *ep, uint64_t flags);
+int weft_no_join(struct fid_ep *ep, const void *address, uint64_t flags, struct fid_mc **mc,
+		 void *context);
+int weft_no_tx_ctx(struct fid_ep *sep, int index, struct fi_tx_attr *attr, struct fid_ep **ep,
+		   void *context);
+int weft_no_rx_ctx(struct fid_ep *sep, int index, struct fi_rx_attr *attr, struct fid_ep **ep,
+		   void *context);
+
+extern struct fi_ops_rma weft_no_rma_ops;
+extern struct fi_ops_atomic weft_no_atomic_ops;
+extern struct fi_ops_collective weft_no_collective_ops;

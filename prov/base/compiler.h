@@ -1,0 +1,15 @@
+/* Hints to the compiler and the processor. */
+#pragma once
+
+#define weft_likely(condition) __builtin_expect(!!(condition), 1)
+#define weft_unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define WEFT_INLINE static inline __attribute__((always_inline))
+#define WEFT_NOINLINE __attribute__((noinline))
+#define WEFT_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+#define WEFT_CACHE_LINE 64
+#define WEFT_KIB ((size_t)1024)
+#define WEFT_MIB (1024 * WEFT_KIB)
+
+#define weft_align_up(size, unit) (((size) + (unit)-1) & ~((size_t)(unit)-1))

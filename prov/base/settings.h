@@ -1,0 +1,41 @@
+/* The FI_WEFT_* settings. */
+#pragma once
+
+#include "base/limits.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum weft_link_kind {
+	WEFT_LINK_SHM,
+	WEFT_LINK_TCP,
+	WEFT_LINK_KINDS
+};
+
+extern const char *const weft_link_names[WEFT_LINK_KINDS];
+
+struct weft_port_range {
+	uint16_t low, high; /* Both 0: the kernel chooses. */
+};
+
+struct weft_auth_key {
+	size_t size;
+	uint8_t bytes[WEFT_AUTH_KEY_LIMIT];
+};
+
+struct weft_settings {
+	bool links[WEFT_LINK_KINDS];
+	char iface[512];
+	struct weft_port_range port_range;
+	bool report;
+	uint64_t peer_timeout; /* Nanoseconds. */
+	struct weft_auth_key auth_key;
+	size_t unexpected_limit;
+	bool direct_copy;
+};
+
+/* Tells libfabric of each setting, once, at load. */
+void weft_settings_define(void);
+
+/* Reads the environment. A bad value is printed with its name and gives -FI_EINVAL. */
+int weft_settings_read(struct weft_settings *settings);
