@@ -1,0 +1,46 @@
+/* Slicing and copying buffers of several parts. */
+#include "base/iov.h"
+
+size_t weft_iov_slice(struct weft_iov *slice, const struct iovec *parts, size_t count,
+		      size_t offset, size_t size)
+{
+	size_t taken = 0;
+
+	slice->count = 0;
+	for (size_t i = 0; i < count && taken < size; i++) {
+		if (offset >= parts[i].iov_len) {
+			offset -= parts[i].iov_len;
+			continue;
+		}
+		size_t length = weft_min(parts[i].iov_len - offset, size - taken);
+
+		/* In integers: the parts may describe another process, or start at address 0. */
+		slice->parts[slice->count++] =
+			(struct iovec){(uint8_t *)((uintptr_t)parts[i].iov_base + offset), length};
+		taken += length;
+		offset = 0;
+	}
+	return taken;
+}
+
+size_t weft_iov_gather(uint8_t *to, const struct iovec *parts, size_t count, size_t offset,
+		       size_t size)
+{
+	struct weft_iov slice;
+
+	size = weft_iov_slice(&slice, parts, count, offset, size);
+	for (size_t i = 0; i < slice.count; to += slice.parts[i++].iov_len)
+		memcpy(to, slice.parts[i].iov_base, slice.parts[i].iov_len);
+	return size;
+}
+
+size_t weft_iov_scatter(const struct iovec *parts, size_t count, size_t offset, const uint8_t *from,
+			size_t size)
+{
+	struct weft_iov slice;
+
+	size = weft_iov_slice(&slice, parts, count, offset, size);
+	for (size_t i = 0; i < slice.count; from += slice.parts[i++].iov_len)
+		memcpy(slice.parts[i].iov_base, from, slice.parts[i].iov_len);
+	return size;
+}
