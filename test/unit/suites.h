@@ -1,0 +1,2 @@
+/* Every suite. SUITE(name) stands for `void name_suite(SRunner *runner)`. */
+SUITE(log)
