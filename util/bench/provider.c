@@ -1,0 +1,85 @@
+/* Turns a provider's name into its settings, and reads what Weft reports. */
+#include "provider.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "fail.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
+#define REPORT_PREFIX "weft: report "
+
+void provider_parse(const char *option, char *spec, struct provider *provider)
+{
+	for (char *letter = spec; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
+
+	size_t name_length = strspn(spec, NAME_CHARACTERS ";");
+	const char *link = spec[name_length] == ':' ? spec + name_length + 1 : NULL;
+	const char *end = link && *link ? link + strspn(link, NAME_CHARACTERS) : spec + name_length;
+
+	if (!name_length || name_length >= sizeof(provider->name) || *end)
+		fail_usage("%s: '%s' is not a provider such as shm, tcp, weft or weft:tcp", option,
+			   spec);
+
+	*provider = (struct provider){.label = spec, .link_forced = link};
+	memcpy(provider->name, spec, name_length);
+	if (!strcmp(provider->name, "weft"))
+		provider->link = link ? link : "shm";
+	else if (link)
+		fail_usage("%s: '%s': only weft takes a link", option, spec);
+}
+
+void provider_set_environment(const struct provider *provider)
+{
+	/* The hints choose the provider; an inherited filter would hide the others. */
+	unsetenv("FI_PROVIDER");
+	if (!provider->link)
+		return;
+	setenv("FI_WEFT_IFACE", "lo", 1);
+	setenv("FI_WEFT_REPORT", "1", 1);
+	if (provider->link_forced)
+		setenv("FI_WEFT_LINKS", provider->link, 1);
+	else
+		unsetenv("FI_WEFT_LINKS");
+}
+
+static void add_report_line(char *fields, const char *link, struct link_traffic *total)
+{
+	struct link_traffic line = {0};
+	bool wanted = false;
+
+	while (fields) {
+		char *value = strsep(&fields, " \n");
+		const char *key = strsep(&value, "=");
+
+		if (!value)
+			continue;
+		if (!strcmp(key, "link"))
+			wanted = !strcmp(value, link);
+		else if (!strcmp(key, "sent_bytes"))
+			line.sent = strtoull(value, NULL, 10);
+		else if (!strcmp(key, "received_bytes"))
+			line.received = strtoull(value, NULL, 10);
+	}
+	if (wanted) {
+		total->sent += line.sent;
+		total->received += line.received;
+	}
+}
+
+struct link_traffic provider_read_output(const struct provider *provider, FILE *output)
+{
+	struct link_traffic total = {0};
+	size_t capacity = 0;
+	char *line = NULL;
+
+	while (getline(&line, &capacity, output) > 0) {
+		if (provider->link && !strncmp(line, REPORT_PREFIX, strlen(REPORT_PREFIX)))
+			add_report_line(line, provider->link, &total);
+		else
+			fputs(line, stderr);
+	}
+	free(line);
+	return total;
+}

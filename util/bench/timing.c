@@ -1,0 +1,38 @@
+/* Reads the clock and calibrates iteration counts. */
+#include "timing.h"
+
+#include <time.h>
+
+enum {
+	GROWTH = 4,
+	/* A batch that took this fraction of the budget predicts the rest well enough. */
+	PREDICTIVE_FRACTION = 16,
+};
+
+double clock_seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+struct pacer pacer_start(double budget)
+{
+	return (struct pacer){.budget = budget, .iterations = 1};
+}
+
+bool pacer_finished(struct pacer *pacer, double elapsed)
+{
+	/* A warm-up batch that was slow by accident must not pass for the measurement. */
+	if (pacer->sized_for_budget && elapsed >= pacer->budget / 2)
+		return true;
+
+	pacer->sized_for_budget = elapsed >= pacer->budget / PREDICTIVE_FRACTION;
+	if (pacer->sized_for_budget)
+		pacer->iterations =
+			(uint64_t)((double)pacer->iterations * pacer->budget / elapsed) + 1;
+	else
+		pacer->iterations *= GROWTH;
+	return false;
+}
