@@ -11,6 +11,9 @@ CLEANFILES =
 TESTS =
 EXTRA_DIST = autogen.sh LICENSE README.md
 
+rdmaincludedir = $(includedir)/rdma
+rdmainclude_HEADERS = include/rdma/fi_ext_weft.h
+
 include prov/Makefile.include
 include util/Makefile.include
 include util/bench/Makefile.include
