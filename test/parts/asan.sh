@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# The same programs and the plugin under AddressSanitizer and UBSan.
+
+need_build asan
+check_test_programs 1

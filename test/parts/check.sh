@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# The programs of "make check", on Debian's libfabric 1.17.
+
+need_build werror
+check_test_programs 1

@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+# The same binaries as in "check", on conda-forge's libfabric 2.
+
+need_build werror
+need_conda openmpi5
+check_test_programs 2

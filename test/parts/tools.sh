@@ -1,0 +1,40 @@
+# shellcheck shell=bash disable=SC2154
+# fi_info and fi_pingpong on both libfabric versions and both links.
+
+lists_provider() {
+	fi_info -p weft | tee "$scratch/info"
+	# Weft alone: no utility provider may be layered over it.
+	[[ $(grep ^provider: "$scratch/info" | sort -u) == 'provider: weft' ]]
+	grep -q 'type: FI_EP_RDM' "$scratch/info"
+}
+
+lists_settings() {
+	local setting
+	fi_info -e >"$scratch/settings"
+	for setting in LINKS IFACE PORT_RANGE REPORT PEER_TIMEOUT AUTH_KEY UNEXPECTED_LIMIT \
+		DIRECT_COPY; do
+		echo "Looking for FI_WEFT_$setting"
+		grep -a "^# FI_WEFT_$setting: " "$scratch/settings"
+	done
+}
+
+# pingpong LINK. It runs isolated because fi_pingpong listens on a fixed port of every interface.
+pingpong() {
+	[[ $1 == shm ]] || export FI_WEFT_LINKS=$1
+	FI_WEFT_REPORT=1 test/isolate test/pair 47592 fi_pingpong -p weft -e rdm -c -I 4 2>&1 |
+		tee "$scratch/output"
+	assert_weft_carried "$scratch/output" 2 $((2 * 4 * 1024 * 1024)) "$1"
+}
+
+check_tools() {
+	(($1 == 1)) || need_conda openmpi5
+	check "libfabric $1, fi_info -p weft" on_libfabric "$1" lists_provider
+	check "libfabric $1, fi_info -e" on_libfabric "$1" lists_settings
+	need_namespaces
+	check "libfabric $1, fi_pingpong, shm" on_libfabric "$1" pingpong shm
+	check "libfabric $1, fi_pingpong, tcp" on_libfabric "$1" pingpong tcp
+}
+
+need_build werror
+group check_tools 1
+group check_tools 2
