@@ -9,7 +9,10 @@ struct weft_heap_totals {
 	uint64_t used, free, largest_free;
 };
 
-/* Each call that can fail returns 0 or -FI_E*, and changes nothing when it fails. */
+/*
+ * A call that fails changes nothing, and returns -FI_ENOMEM for lack of room or -FI_EINVAL for
+ * misuse. Sizes are rounded up to 16 bytes, and the range is narrowed to multiples of 16.
+ */
 int weft_heap_open(uint64_t base, uint64_t size, struct weft_heap **heap);
 void weft_heap_close(struct weft_heap *heap);
 
