@@ -1,2 +1,3 @@
 /* Every suite. SUITE(name) stands for `void name_suite(SRunner *runner)`. */
 SUITE(log)
+SUITE(commons)
