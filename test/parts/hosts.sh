@@ -1,5 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # The MPI tests on 4 ranks in two network namespaces, over both links at once.
+# packages: openmpi-bin libopenmpi-dev
+# seconds: 30
+# default: no
 
 # run_on_two_hosts MPI [SUITE...]
 run_on_two_hosts() {

@@ -1,5 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # The release archive builds and installs, in tree and out of tree.
+# packages: git
+# seconds: 100
+# default: no
 
 archive=$build_root/werror/weft.tar.gz
 

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 # The same binaries as in "check", on conda-forge's libfabric 2.
+# packages: nftables
+# seconds: 60
 
 need_build werror
 need_conda openmpi5

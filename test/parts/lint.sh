@@ -1,5 +1,7 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 # Format, clang-tidy, shellcheck, manual pages, and the layers' includes.
+# packages: clang-format clang-tidy shellcheck mandoc libopenmpi-dev
+# seconds: 190
 
 mapfile -t c_files < <(find include prov test util -name '*.[ch]' 2>/dev/null | sort)
 mapfile -t scripts < <(grep -rlIE '^(#!.*/(env )?(ba)?sh\b|# shellcheck shell=)' \
@@ -48,4 +50,5 @@ check "includes point down" check_layers "${provider_files[@]}"
 check "an upward include is caught" upward_include_is_caught
 
 need_build werror
+seconds_per_check=900
 check clang-tidy make_target tidy --keep-going --output-sync -j "$jobs" C_FILES="${c_files[*]}"

@@ -1,5 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # The MPI tests on one host, with Open MPI 4.1 and 5.
+# packages: openmpi-bin libopenmpi-dev
+# seconds: 60
+# default: no
 
 # run_mpi_tests MPI RANKS LINK [SUITE...]
 run_mpi_tests() {

@@ -1,13 +1,12 @@
 # shellcheck shell=bash
-# The test runner. A part is a file in test/parts that states its needs and then calls check.
+# How one test part runs its checks. Parts run side by side, each in its own process; what they
+# share (results, and set-up steps that are done) is in the folder $run_state.
 
 log_root=$PWD/build/logs
 seconds_per_check=300
-passed=0 failed=0 skipped=0
-failures=()
+seconds_per_need=900
 # Why the checks that follow cannot run: something is absent, or a set-up step has failed.
 absent='' broken=''
-declare -A step_status=()
 running=''
 
 # stop_running: ends the current check's process group, giving launchers time to end their jobs.
@@ -53,14 +52,18 @@ tally() {
 		END { if (seen) print good, bad }' "$1"
 }
 
+# record KIND NUMBER [NAME]: one line for the summary.
+record() {
+	echo "$1 $2 $part${3:+: $3}" >>"$run_state/results"
+}
+
 show() {
 	printf '%-5s %s: %s (%s)\n' "$1" "$part" "$2" "$3"
 }
 
 record_failure() {
 	show FAIL "$1" "$2"
-	failed=$((failed + ${3:-1}))
-	failures+=("$part: $1")
+	record failed "${3:-1}" "$1"
 }
 
 record_skip() {
@@ -68,13 +71,18 @@ record_skip() {
 		record_failure "$1" "$2, and CI allows no skips"
 	else
 		show skip "$1" "$2"
-		skipped=$((skipped + 1))
+		record skipped 1 "$1"
 	fi
+}
+
+file_name() {
+	echo "${1//[^[:alnum:].]/_}"
 }
 
 # check NAME COMMAND...: one test, or as many as the command's closing line counts.
 check() {
-	local name=$1 log=$log_root/$part/${1//[^[:alnum:].]/_}.log started=$SECONDS good bad
+	local name=$1 started=$SECONDS log good bad
+	log=$log_root/$part/$(file_name "$name").log
 	shift
 	status=1
 	if [[ $broken ]]; then
@@ -88,7 +96,7 @@ check() {
 	run_logged "$log" "$@"
 	read -r good bad <<<"$(tally "$log")"
 	good=${good:-$((status == 0))} bad=${bad:-0}
-	passed=$((passed + good))
+	record passed "$good"
 	if ((status == 0 && good > 0 && bad == 0)); then
 		show ok "$name" "$good passed, $((SECONDS - started)) s"
 	elif ((status == 77 && bad == 0)); then
@@ -101,12 +109,19 @@ check() {
 
 # need NAME COMMAND...: a check that runs once however many parts ask, and that later checks rely on.
 need() {
+	local seconds_per_check=$seconds_per_need outcome lock
 	[[ $absent$broken ]] && return
-	if [[ ! ${step_status[$1]:-} ]]; then
+	outcome=$run_state/$(file_name "$1")
+
+	exec {lock}>>"$outcome"
+	flock "$lock"
+	if [[ ! -s $outcome ]]; then
 		check "$@"
-		step_status[$1]=$status
+		echo "$status" >"$outcome"
 	fi
-	[[ ${step_status[$1]} == 0 ]] || broken="'$1' failed"
+	flock --unlock "$lock"
+	exec {lock}>&-
+	[[ $(<"$outcome") == 0 ]] || broken="'$1' failed"
 }
 
 # group FUNCTION [ARGUMENT...]: calls it, and keeps its unmet needs from the checks that follow.
@@ -115,20 +130,18 @@ group() {
 	"$@"
 }
 
-# run_parts PART...
-run_parts() {
-	trap stop_running EXIT
-	for part; do
-		rm -rf "${log_root:?}/$part"
-		group source "test/parts/$part.sh"
-	done
+finish_part() {
+	local status=$?
+	stop_running
+	((status == 0)) || record_failure "the part itself" "status $status"
+	record seconds "$SECONDS"
+}
 
-	echo
-	((failed == 0)) || printf 'Failed: %s\n' "${failures[@]}"
-	if ((skipped)); then
-		echo "$passed passed, $failed failed, $skipped skipped"
-	else
-		echo "$passed passed, $failed failed"
-	fi
-	((failed == 0))
+# run_part STATE-FOLDER NAME
+run_part() {
+	run_state=$1 part=$2
+	trap finish_part EXIT
+	rm -rf "${log_root:?}/$part"
+	# shellcheck source=/dev/null
+	. "test/parts/$part.sh"
 }

@@ -13,11 +13,13 @@ declare -A build_options=(
 	[release]=""
 	[werror]="--enable-werror"
 	[asan]="--enable-werror --enable-sanitizer=address,undefined"
+	[tsan]="--enable-werror --enable-sanitizer=thread"
 )
 
 # Each conda-forge environment's packages.
 declare -A conda_packages=(
 	[openmpi5]="libfabric=2 openmpi=5 ucx"
+	[mpich5]="libfabric=2 mpich=5"
 )
 
 die() {
@@ -27,7 +29,7 @@ die() {
 
 # quietly DESCRIPTION COMMAND...: shows the command's output only if it fails.
 quietly() {
-	local log=$build_root/setup.log
+	local log=$build_root/setup.$BASHPID.log
 	echo "$1..."
 	shift
 	mkdir -p "$build_root"
@@ -35,6 +37,7 @@ quietly() {
 		tail -n 60 "$log" >&2
 		die "$1 failed; its whole output is in $log"
 	}
+	rm "$log"
 }
 
 # install_packages PACKAGE...: installs those that are missing, and what a build needs.
@@ -79,15 +82,22 @@ create_conda_env() {
 	echo "${packages[*]}" >"$prefix/.packages"
 }
 
+generate_configure() {
+	mkdir -p "$build_root"
+	[[ -x configure && -f Makefile.in ]] || quietly "Generating configure" ./autogen.sh
+}
+
 # build_weft NAME [MAKE-ARGUMENT...]: brings the tree build/NAME up to date.
 build_weft() {
 	local name=$1 dir=$build_root/$1 options
 	shift
 	read -ra options <<<"${build_options[$name]}"
+	# Sanitized code compiles much faster this way, and its reports need only line numbers.
+	[[ ${options[*]} != *sanitizer* ]] || options+=("CFLAGS=-O1 -g1")
 
-	[[ -x configure && -f Makefile.in ]] || quietly "Generating configure" ./autogen.sh
+	generate_configure
 	mkdir -p "$dir"
 	[[ -f $dir/Makefile ]] ||
 		quietly "Configuring build/$name" env -C "$dir" ../../configure "${options[@]}"
-	quietly "Building build/$name" make -C "$dir" -j "$jobs" "$@"
+	quietly "Building build/$name" nice make -C "$dir" -j "$jobs" "$@"
 }

@@ -17,5 +17,5 @@ TIDY_FLAGS := -std=gnu11 $(DEFS) $(DEFAULT_INCLUDES) $(CHECK_CFLAGS) $(SODIUM_CF
 tidy: $(patsubst %.c,tidy/%.clean,$(filter %.c,$(C_FILES)))
 
 tidy/%.clean: $(srcdir)/%.c $(addprefix $(srcdir)/,.clang-tidy $(filter %.h,$(C_FILES)))
-	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	nice clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
 	mkdir -p $(@D) && touch $@
