@@ -24,6 +24,8 @@ WEFT_REQUIRE([FABRIC], [libfabric >= 1.17], [libfabric-dev])
 WEFT_REQUIRE([SODIUM], [libsodium], [libsodium-dev])
 AC_CHECK_HEADER([uthash.h], [],
 		[AC_MSG_ERROR([uthash.h is missing; on Debian, install uthash-dev])])
+AC_CHECK_HEADER([bsd/sys/tree.h], [],
+		[AC_MSG_ERROR([bsd/sys/tree.h is missing; on Debian, install libbsd-dev])])
 
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
