@@ -8,6 +8,7 @@
 #include <rdma/fi_endpoint.h>
 
 struct weft_directory;
+struct weft_eq;
 
 /* Each `users` counts the objects opened from or bound to it; closing is -FI_EBUSY until 0. */
 
@@ -23,6 +24,8 @@ struct weft_domain {
 	struct fid_eq *eq; /* Bound for control events, or NULL. */
 	struct weft_settings settings;
 	uint32_t address_format;
+	int mr_mode;
+	bool mr_events; /* Registrations complete through `eq`. */
 	atomic_uint users;
 };
 
@@ -37,13 +40,32 @@ struct weft_av {
 	struct weft_domain *domain;
 	struct weft_directory *directory;
 	struct weft_av_binding *bindings; /* A utlist DL; the AV is busy while it has any. */
+	struct fid_eq *eq;
+	bool asynchronous; /* Insertions complete through the EQ. */
 };
 
 /* Binding to an EQ and letting go of it. weft_eq_get checks that `fid` is an EQ. */
 int weft_eq_get(struct fid *fid, struct fid_eq **eq);
 void weft_eq_put(struct fid_eq *eq);
+/* The queue behind an EQ, to post to. */
+struct weft_eq *weft_eq_queue(struct fid_eq *eq);
+
+/* Refuses to close `what` while it has users. */
+int weft_check_unused(const atomic_uint *users, const char *what);
+
+/* The entries of fi_provider. */
+int weft_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
+		 const struct fi_info *hints, struct fi_info **info);
+int weft_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context);
 
 /* The entries of fi_ops_domain and fi_ops_fabric that other files implement. */
+int weft_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain,
+		     void *context);
+int weft_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **eq,
+		 void *context);
+int weft_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **av,
+		 void *context);
+extern struct fi_ops_mr weft_mr_ops;
 int weft_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq,
 		 void *context);
 int weft_cq_trywait(struct fid *fid);

@@ -54,3 +54,22 @@ int weft_address_import(struct weft_address *address, uint32_t format, const uin
 /* Writes as much as fits in *size, sets *size to the whole length; -FI_ETOOSMALL if cut. */
 int weft_address_export(const struct weft_address *address, uint32_t format, uint8_t *bytes,
 			size_t *size);
+
+/* The length of an address in `format`; for FI_SOCKADDR, the shortest. 0 for a foreign format. */
+size_t weft_address_size(uint32_t format);
+/* The only family that `format` can hold, or AF_UNSPEC. */
+int weft_format_family(uint32_t format);
+
+/* Copies an IPv4 or IPv6 address from the C library, clearing the bytes without meaning. */
+union weft_socket_address weft_socket_from(const struct sockaddr *raw);
+
+/* A host and a port as text, each of which may be NULL: the loopback address, and port 0. */
+struct weft_host_query {
+	const char *node, *service;
+	int family;	      /* Required, or AF_UNSPEC. */
+	int preferred_family; /* For a host that has both. */
+	bool numeric;	      /* No name lookup. */
+};
+
+/* Logs the reason and returns -FI_ENODATA if there is no such host or port. */
+int weft_socket_resolve(union weft_socket_address *socket, const struct weft_host_query *query);

@@ -15,3 +15,8 @@ struct weft_iface {
  * returns -FI_ENODATA if nothing fits.
  */
 int weft_iface_choose(struct weft_iface *iface, const char *preference, int family);
+
+bool weft_iface_preference_is_valid(const char *preference);
+
+/* The local address, with port 0, that the routing table pairs with `peer`. Sends nothing. */
+int weft_iface_toward(union weft_socket_address *local, const union weft_socket_address *peer);

@@ -1,0 +1,330 @@
+/* The attributes that Weft offers, checked against hints one table row at a time. */
+#include "api/hints.h"
+
+#include "base/address.h"
+#include "base/limits.h"
+#include "base/log.h"
+
+#include <string.h>
+#include <strings.h>
+
+#define MESSAGE_KINDS (FI_MSG | FI_TAGGED)
+#define MESSAGE_DIRECTIONS (FI_SEND | FI_RECV)
+#define MEMORY_KINDS (FI_RMA | FI_ATOMIC)
+#define MEMORY_DIRECTIONS (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
+#define KINDS (MESSAGE_KINDS | MEMORY_KINDS)
+
+/* Where libfabric files each capability, whether Weft has it or not. */
+#define TX_CAPS \
+	(KINDS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_TRIGGER | FI_NAMED_RX_CTX | \
+	 FI_COLLECTIVE)
+#define RX_CAPS \
+	(KINDS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV | \
+	 FI_SOURCE | FI_SOURCE_ERR | FI_RMA_EVENT | FI_TRIGGER | FI_COLLECTIVE)
+#define DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM | FI_SHARED_AV)
+
+/* Reported unasked, since they change nothing for a caller that ignores them. */
+#define FREE_CAPS (FI_MULTI_RECV | FI_LOCAL_COMM | FI_REMOTE_COMM)
+
+#define MESSAGE_ORDER FI_ORDER_SAS
+/* Only memory and descriptors limit the number of objects. */
+#define MANY 65536
+#define ALTERNATING_BITS UINT64_C(0xaaaaaaaaaaaaaaaa)
+
+const struct weft_offer weft_offers[] = {
+	{FI_EP_RDM, "FI_EP_RDM",
+	 MESSAGE_KINDS | MESSAGE_DIRECTIONS | FI_DIRECTED_RECV | FI_SOURCE | FREE_CAPS,
+	 WEFT_MAX_MESSAGE_SIZE},
+	{0},
+};
+
+/* The most that a hint may ask of any endpoint type. */
+static const struct weft_attrs most = {
+	.tx_attr = {.op_flags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE |
+				FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE,
+		    .msg_order = MESSAGE_ORDER,
+		    .inject_size = WEFT_INJECT_SIZE,
+		    .size = WEFT_QUEUE_LIMIT,
+		    .iov_limit = WEFT_IOV_LIMIT},
+	.rx_attr = {.op_flags = FI_COMPLETION | FI_MULTI_RECV,
+		    .msg_order = MESSAGE_ORDER,
+		    .size = WEFT_QUEUE_LIMIT,
+		    .iov_limit = WEFT_IOV_LIMIT},
+	.ep_attr = {.protocol = FI_PROV_SPECIFIC | 'W',
+		    .protocol_version = 1,
+		    .tx_ctx_cnt = 1,
+		    .rx_ctx_cnt = 1,
+		    .auth_key_size = WEFT_AUTH_KEY_LIMIT},
+	.domain_attr = {.name = "weft",
+			.mr_key_size = sizeof(uint64_t),
+			.cq_data_size = sizeof(uint64_t),
+			.cq_cnt = MANY,
+			.ep_cnt = MANY,
+			.tx_ctx_cnt = MANY,
+			.rx_ctx_cnt = MANY,
+			.max_ep_tx_ctx = 1,
+			.max_ep_rx_ctx = 1,
+			.mr_iov_limit = WEFT_IOV_LIMIT,
+			.auth_key_size = WEFT_AUTH_KEY_LIMIT,
+			.max_err_data = WEFT_ERROR_TEXT_SIZE,
+			.mr_cnt = MANY},
+	.fabric_attr = {.name = "weft"},
+};
+
+enum rule {
+	AT_MOST, /* A number no greater than the offer's. */
+	FLAGS,	 /* Bits that the offer has. */
+	ORDERS,	 /* The same, with other names. */
+	CAPS,	 /* Bits among the offer's capabilities. */
+	ONE_OF	 /* An enumerator in `choices`, or 0. */
+};
+
+struct check {
+	const char *name;
+	size_t offset, size;
+	enum rule rule;
+	unsigned choices;
+};
+
+#define CHECK(field, ...) \
+	{ \
+		.name = #field, .offset = offsetof(struct weft_attrs, field), \
+		.size = sizeof(most.field), .rule = __VA_ARGS__ \
+	}
+#define CHOICE(value) (1U << (value))
+/* FI_PROGRESS_CONTROL_UNIFIED of libfabric 2, a promise by the caller that Weft does not need. */
+#define PROGRESS_UNIFIED 3
+
+static const struct check checks[] = {
+	CHECK(info.caps, CAPS),
+	CHECK(tx_attr.caps, CAPS),
+	CHECK(tx_attr.op_flags, FLAGS),
+	CHECK(tx_attr.msg_order, ORDERS),
+	CHECK(tx_attr.comp_order, ORDERS),
+	CHECK(tx_attr.inject_size, AT_MOST),
+	CHECK(tx_attr.size, AT_MOST),
+	CHECK(tx_attr.iov_limit, AT_MOST),
+	CHECK(tx_attr.rma_iov_limit, AT_MOST),
+	CHECK(rx_attr.caps, CAPS),
+	CHECK(rx_attr.op_flags, FLAGS),
+	CHECK(rx_attr.msg_order, ORDERS),
+	CHECK(rx_attr.comp_order, ORDERS),
+	CHECK(rx_attr.size, AT_MOST),
+	CHECK(rx_attr.iov_limit, AT_MOST),
+	CHECK(ep_attr.protocol_version, AT_MOST),
+	CHECK(ep_attr.max_msg_size, AT_MOST),
+	CHECK(ep_attr.max_order_raw_size, AT_MOST),
+	CHECK(ep_attr.max_order_war_size, AT_MOST),
+	CHECK(ep_attr.max_order_waw_size, AT_MOST),
+	CHECK(ep_attr.tx_ctx_cnt, AT_MOST),
+	CHECK(ep_attr.rx_ctx_cnt, AT_MOST),
+	CHECK(ep_attr.auth_key_size, AT_MOST),
+	CHECK(domain_attr.caps, CAPS),
+	CHECK(domain_attr.threading, ONE_OF,
+	      .choices = CHOICE(FI_THREAD_SAFE) | CHOICE(FI_THREAD_FID) | CHOICE(FI_THREAD_DOMAIN) |
+			 CHOICE(FI_THREAD_COMPLETION) | CHOICE(FI_THREAD_ENDPOINT)),
+	CHECK(domain_attr.control_progress, ONE_OF,
+	      .choices = CHOICE(FI_PROGRESS_AUTO) | CHOICE(FI_PROGRESS_MANUAL) |
+			 CHOICE(PROGRESS_UNIFIED)),
+	CHECK(domain_attr.data_progress, ONE_OF, .choices = CHOICE(FI_PROGRESS_MANUAL)),
+	CHECK(domain_attr.resource_mgmt, ONE_OF,
+	      .choices = CHOICE(FI_RM_DISABLED) | CHOICE(FI_RM_ENABLED)),
+	CHECK(domain_attr.av_type, ONE_OF, .choices = CHOICE(FI_AV_MAP) | CHOICE(FI_AV_TABLE)),
+	CHECK(domain_attr.mr_key_size, AT_MOST),
+	CHECK(domain_attr.cq_data_size, AT_MOST),
+	CHECK(domain_attr.cq_cnt, AT_MOST),
+	CHECK(domain_attr.ep_cnt, AT_MOST),
+	CHECK(domain_attr.tx_ctx_cnt, AT_MOST),
+	CHECK(domain_attr.rx_ctx_cnt, AT_MOST),
+	CHECK(domain_attr.max_ep_tx_ctx, AT_MOST),
+	CHECK(domain_attr.max_ep_rx_ctx, AT_MOST),
+	CHECK(domain_attr.max_ep_stx_ctx, AT_MOST),
+	CHECK(domain_attr.max_ep_srx_ctx, AT_MOST),
+	CHECK(domain_attr.cntr_cnt, AT_MOST),
+	CHECK(domain_attr.mr_iov_limit, AT_MOST),
+	CHECK(domain_attr.auth_key_size, AT_MOST),
+	CHECK(domain_attr.mr_cnt, AT_MOST),
+};
+
+void weft_attrs_init(struct weft_attrs *attrs, const struct fi_info *info)
+{
+	*attrs = (struct weft_attrs){0};
+	if (!info)
+		return;
+	attrs->info = *info;
+	if (info->tx_attr)
+		attrs->tx_attr = *info->tx_attr;
+	if (info->rx_attr)
+		attrs->rx_attr = *info->rx_attr;
+	if (info->ep_attr)
+		attrs->ep_attr = *info->ep_attr;
+	if (info->domain_attr)
+		attrs->domain_attr = *info->domain_attr;
+	if (info->fabric_attr)
+		attrs->fabric_attr = *info->fabric_attr;
+}
+
+static struct weft_attrs most_of(const struct weft_offer *offer)
+{
+	struct weft_attrs attrs = most;
+
+	attrs.ep_attr.type = offer->type;
+	attrs.ep_attr.max_msg_size = offer->max_msg_size;
+	return attrs;
+}
+
+static uint64_t value_of(const struct weft_attrs *attrs, const struct check *check)
+{
+	const char *field = (const char *)attrs + check->offset;
+
+	return check->size == sizeof(uint32_t) ? *(const uint32_t *)field
+					       : *(const uint64_t *)field;
+}
+
+/* Logs a refusal and yields false. */
+#define UNFIT(offer, format, ...) \
+	!weft_refuse(FI_ENODATA, CORE, "no %s: " format, (offer)->name, __VA_ARGS__)
+
+static bool bits_fit(const struct weft_offer *offer, const char *name, uint64_t lacking,
+		     enum fi_type type)
+{
+	char text[256];
+
+	return !lacking || UNFIT(offer, "%s asks for %#llx [%s]", name, (unsigned long long)lacking,
+				 fi_tostr_r(text, sizeof(text), &lacking, type));
+}
+
+static bool passes(const struct check *check, const struct weft_offer *offer, uint64_t wanted,
+		   uint64_t offered)
+{
+	switch (check->rule) {
+	case AT_MOST:
+		return wanted <= offered || UNFIT(offer, "%s is %zu, and the most is %zu",
+						  check->name, (size_t)wanted, (size_t)offered);
+	case FLAGS:
+		return bits_fit(offer, check->name, wanted & ~offered, FI_TYPE_OP_FLAGS);
+	case ORDERS:
+		return bits_fit(offer, check->name, wanted & ~offered, FI_TYPE_MSG_ORDER);
+	case CAPS:
+		return bits_fit(offer, check->name, wanted & ~offer->caps, FI_TYPE_CAPS);
+	default:
+		return !wanted || (wanted < 32 && check->choices & CHOICE(wanted)) ||
+		       UNFIT(offer, "%s %zu is not supported", check->name, (size_t)wanted);
+	}
+}
+
+static bool name_fits(const struct weft_offer *offer, const char *field, const char *wanted,
+		      const char *own)
+{
+	return !wanted || !strcasecmp(wanted, own) ||
+	       UNFIT(offer, "%s is \"%s\", not \"%s\"", field, wanted, own);
+}
+
+bool weft_hints_fit(const struct weft_attrs *hints, const struct weft_offer *offer)
+{
+	const struct weft_attrs limits = most_of(offer);
+	const struct fi_ep_attr *ep = &hints->ep_attr;
+
+	if (ep->type && ep->type != offer->type)
+		return UNFIT(offer, "ep_attr.type is %d", ep->type);
+	if (ep->protocol && ep->protocol != most.ep_attr.protocol)
+		return UNFIT(offer, "ep_attr.protocol %u is another provider's", ep->protocol);
+	if (!weft_address_size(hints->info.addr_format))
+		return UNFIT(offer, "info.addr_format %u is not supported",
+			     hints->info.addr_format);
+	for (const struct check *check = checks; check < checks + count_of(checks); check++)
+		if (!passes(check, offer, value_of(hints, check), value_of(&limits, check)))
+			return false;
+	return name_fits(offer, "domain_attr.name", hints->domain_attr.name,
+			 most.domain_attr.name) &&
+	       name_fits(offer, "fabric_attr.name", hints->fabric_attr.name, most.fabric_attr.name);
+}
+
+int weft_info_check(const struct fi_info *info)
+{
+	struct weft_attrs attrs;
+
+	if (!info)
+		return weft_refuse(FI_EINVAL, CORE, "the fi_info is missing");
+	weft_attrs_init(&attrs, info);
+	for (const struct weft_offer *offer = weft_offers; offer->name; offer++)
+		if (weft_hints_fit(&attrs, offer))
+			return 0;
+	return -FI_EINVAL;
+}
+
+/* Naming no capability, no kind of transfer or no direction asks for them all. */
+static uint64_t caps_for(const struct weft_attrs *hints, uint64_t offered)
+{
+	uint64_t caps = hints->info.caps ? hints->info.caps : offered;
+
+	if (!(caps & KINDS))
+		caps |= KINDS;
+	caps |= hints->tx_attr.caps | hints->rx_attr.caps | hints->domain_attr.caps;
+	if (caps & MESSAGE_KINDS && !(caps & MESSAGE_DIRECTIONS))
+		caps |= MESSAGE_DIRECTIONS;
+	if (caps & MEMORY_KINDS && !(caps & MEMORY_DIRECTIONS))
+		caps |= MEMORY_DIRECTIONS;
+	return (caps | FREE_CAPS) & offered;
+}
+
+/* All 64 bits match, so the caller's first field grows to the top. */
+static uint64_t tag_format_for(uint64_t wanted)
+{
+	return wanted ? wanted | ~(UINT64_MAX >> __builtin_clzll(wanted)) : ALTERNATING_BITS;
+}
+
+/* Weft needs no mode bit, but the two old modes are demands and not offers. */
+static int mr_mode_for(int wanted, bool legacy)
+{
+	if ((wanted & (FI_MR_BASIC | FI_MR_SCALABLE)) == FI_MR_BASIC)
+		return FI_MR_BASIC;
+	return legacy || wanted == FI_MR_SCALABLE ? FI_MR_SCALABLE : 0;
+}
+
+static size_t queue_size_for(size_t wanted)
+{
+	return wanted > WEFT_QUEUE_DEFAULT ? wanted : WEFT_QUEUE_DEFAULT;
+}
+
+static void answer_domain(struct fi_domain_attr *domain, const struct fi_domain_attr *wanted,
+			  bool legacy_mr)
+{
+	domain->threading = wanted->threading ?: FI_THREAD_SAFE;
+	domain->control_progress = wanted->control_progress ?: FI_PROGRESS_AUTO;
+	domain->data_progress = wanted->data_progress ?: FI_PROGRESS_MANUAL;
+	domain->resource_mgmt = wanted->resource_mgmt ?: FI_RM_ENABLED;
+	domain->av_type = wanted->av_type;
+	domain->mr_mode = mr_mode_for(wanted->mr_mode, legacy_mr);
+	domain->auth_key_size = wanted->auth_key ? wanted->auth_key_size : 0;
+	domain->auth_key = domain->auth_key_size ? wanted->auth_key : NULL;
+}
+
+void weft_hints_answer(struct weft_attrs *answer, const struct weft_attrs *hints,
+		       const struct weft_offer *offer, bool legacy_mr)
+{
+	uint64_t caps = caps_for(hints, offer->caps);
+
+	*answer = most_of(offer);
+	answer->info = (struct fi_info){.caps = caps,
+					.tx_attr = &answer->tx_attr,
+					.rx_attr = &answer->rx_attr,
+					.ep_attr = &answer->ep_attr,
+					.domain_attr = &answer->domain_attr,
+					.fabric_attr = &answer->fabric_attr};
+
+	answer->tx_attr.caps = caps & TX_CAPS;
+	answer->tx_attr.op_flags = hints->tx_attr.op_flags;
+	answer->tx_attr.size = queue_size_for(hints->tx_attr.size);
+
+	answer->rx_attr.caps = caps & RX_CAPS;
+	answer->rx_attr.op_flags = hints->rx_attr.op_flags;
+	answer->rx_attr.size = queue_size_for(hints->rx_attr.size);
+
+	answer->ep_attr.mem_tag_format = tag_format_for(hints->ep_attr.mem_tag_format);
+	answer->ep_attr.auth_key_size = hints->ep_attr.auth_key ? hints->ep_attr.auth_key_size : 0;
+	answer->ep_attr.auth_key = answer->ep_attr.auth_key_size ? hints->ep_attr.auth_key : NULL;
+
+	answer->domain_attr.caps = caps & DOMAIN_CAPS;
+	answer_domain(&answer->domain_attr, &hints->domain_attr, legacy_mr);
+}
