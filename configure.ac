@@ -29,6 +29,8 @@ AC_CHECK_HEADER([bsd/sys/tree.h], [],
 
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+PKG_CHECK_MODULES([SECCOMP], [libseccomp], [have_seccomp=yes], [have_seccomp=no])
+AM_CONDITIONAL([HAVE_SECCOMP], [test "$have_seccomp" = yes])
 
 WEFT_CFLAGS="-std=gnu11 -Wall -Wextra -pthread"
 

@@ -1,0 +1,10 @@
+/* All that a test file needs. Begin with JOB_TEST in job.h. */
+#pragma once
+
+#include "exchange.h"
+#include "expect.h"
+#include "job.h"
+#include "op.h"
+#include "rank.h"
+#include "report.h"
+#include "sync.h"
