@@ -25,7 +25,7 @@ struct weft_block {
 	uint32_t previous;     /* in a size class, or WEFT_BLOCK_TAKEN */
 };
 
-/* The table is not uthash, whose handle alone is larger than a record: see `weft_bench heap`. */
+/* The table is not uthash, whose handle alone is larger than a record. */
 struct weft_blocks {
 	struct weft_block *at;
 	uint32_t *buckets;
