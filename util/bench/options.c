@@ -44,7 +44,9 @@ static const struct option long_options[] = {
 static void print_help(void)
 {
 	printf("Usage: weft_bench [OPTION]...\n"
+	       "  or:  weft_bench heap [--depths LIST] [--rounds N] [--csv]\n"
 	       "Time libfabric providers side by side, between two processes on this machine.\n"
+	       "With heap, time Weft's allocator beside malloc; a depth counts live blocks.\n"
 	       "A ratio above 1 means that the first provider is faster.\n\n"
 	       "  -p, --providers LIST   such as weft:tcp,tcp (default %s)\n"
 	       "  -t, --tests LIST       from those below (default all)\n"
@@ -181,6 +183,8 @@ void options_parse(int argc, char **argv, struct options *options)
 	set_defaults(options);
 	while ((key = getopt_long(argc, argv, "p:t:s:d:w:r:hV", long_options, NULL)) != -1)
 		apply_option(key, optarg, options);
+	options->heap = optind < argc && !strcasecmp(argv[optind], "heap");
+	optind += options->heap;
 	if (optind < argc)
 		fail_usage("unexpected argument '%s'; --help lists the options", argv[optind]);
 }

@@ -21,6 +21,7 @@ struct options {
 	enum fi_threading threading;
 	bool touch;
 	bool csv;
+	bool heap;
 };
 
 /* Exits after --help or --version, and on a mistake. */

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "fail.h"
+#include "heap.h"
 #include "pair.h"
 #include "print.h"
 
@@ -80,11 +81,16 @@ int main(int argc, char **argv)
 	bool complete = true;
 
 	options_parse(argc, argv, &options);
+	if (options.heap)
+		heap_select(&options);
 	if (options.csv)
 		print_csv_header();
 	for (size_t test = 0; test < options.test_count; test++) {
 		results_init(&results, &options, options.tests[test]);
-		run_rounds(&results);
+		if (options.heap)
+			heap_run_rounds(&results);
+		else
+			run_rounds(&results);
 		if (options.csv)
 			print_csv(&results);
 		else
