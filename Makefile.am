@@ -14,6 +14,11 @@ EXTRA_DIST = autogen.sh LICENSE README.md
 rdmaincludedir = $(includedir)/rdma
 rdmainclude_HEADERS = include/rdma/fi_ext_weft.h
 
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = weft.pc
+
+EXTRA_DIST += debian/changelog debian/control debian/docs debian/rules debian/source/format
+
 include prov/Makefile.include
 include util/Makefile.include
 include util/bench/Makefile.include

@@ -44,5 +44,5 @@ AS_IF([test "${enable_sanitizer:-no}" != no],
        WEFT_CFLAGS="$WEFT_CFLAGS -fno-omit-frame-pointer"])
 
 AC_SUBST([WEFT_CFLAGS])
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile weft.pc:include/weft.pc.in])
 AC_OUTPUT

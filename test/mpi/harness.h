@@ -20,6 +20,7 @@ struct test_case {
 extern const struct test_case cancel_cases[];
 extern const struct test_case collective_cases[];
 extern const struct test_case matching_cases[];
+extern const struct test_case one_sided_cases[];
 extern const struct test_case point_to_point_cases[];
 extern const struct test_case probe_cases[];
 extern const struct test_case ssend_cases[];

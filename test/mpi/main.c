@@ -1,26 +1,25 @@
-/* mpi_tests [SUITE...]: runs the named suites on two or more ranks. By default it runs all that
- * need no threads, because asking for threads changes the path that every message takes. */
+/* mpi_tests [NAME]: runs one suite, or one group of them (by default "messages"), on two or more
+ * ranks. */
 #include "harness.h"
 
-#include <err.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static struct suite {
+static const struct suite {
+	const char *group;
 	const char *name;
 	const struct test_case *cases;
-	int thread_level;
-	bool chosen;
 } suites[] = {
-	{"point_to_point", point_to_point_cases, .thread_level = MPI_THREAD_SINGLE},
-	{"matching", matching_cases, .thread_level = MPI_THREAD_SINGLE},
-	{"probe", probe_cases, .thread_level = MPI_THREAD_SINGLE},
-	{"cancel", cancel_cases, .thread_level = MPI_THREAD_SINGLE},
-	{"ssend", ssend_cases, .thread_level = MPI_THREAD_SINGLE},
-	{"collectives", collective_cases, .thread_level = MPI_THREAD_SINGLE},
-	{"threads", thread_cases, .thread_level = MPI_THREAD_MULTIPLE},
+	{"messages", "point_to_point", point_to_point_cases},
+	{"messages", "matching", matching_cases},
+	{"messages", "probe", probe_cases},
+	{"messages", "cancel", cancel_cases},
+	{"messages", "ssend", ssend_cases},
+	{"messages", "collectives", collective_cases},
+	{"one_sided", "one_sided", one_sided_cases},
+	{"threads", "threads", thread_cases},
 };
 
 MPI_Comm comm;
@@ -47,32 +46,6 @@ void expect_equal_at(const char *file, int line, const char *what, long actual, 
 		fail_at(file, line, "%s is %ld, not %ld", what, actual, expected);
 }
 
-static struct suite *find_suite(const char *name)
-{
-	for (int i = 0; i < COUNT_OF(suites); i++) {
-		if (!strcmp(suites[i].name, name))
-			return &suites[i];
-	}
-	errx(EXIT_FAILURE, "there is no suite '%s'", name);
-}
-
-/* Returns the thread level that the chosen suites need. */
-static int choose_suites(int count, char **names)
-{
-	int thread_level = MPI_THREAD_SINGLE;
-
-	for (int i = 0; i < COUNT_OF(suites); i++)
-		suites[i].chosen = count == 0 && suites[i].thread_level == MPI_THREAD_SINGLE;
-	for (int i = 0; i < count; i++) {
-		struct suite *suite = find_suite(names[i]);
-
-		suite->chosen = true;
-		if (suite->thread_level > thread_level)
-			thread_level = suite->thread_level;
-	}
-	return thread_level;
-}
-
 static void run_case(const struct suite *suite, const struct test_case *test)
 {
 	int left_over;
@@ -90,7 +63,9 @@ static void run_case(const struct suite *suite, const struct test_case *test)
 
 int main(int argc, char **argv)
 {
-	int thread_level = choose_suites(argc - 1, argv + 1);
+	const char *name = argc > 1 ? argv[1] : "messages";
+	/* Asking for threads changes the path that every message takes. */
+	int thread_level = strcmp(name, "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
 	int provided, passed = 0;
 
 	setlinebuf(stdout);
@@ -103,9 +78,13 @@ int main(int argc, char **argv)
 	previous = (rank + ranks - 1) % ranks;
 
 	for (const struct suite *suite = suites; suite < suites + COUNT_OF(suites); suite++) {
-		for (int i = 0; suite->chosen && suite->cases[i].name; i++, passed++)
+		bool chosen = !strcmp(suite->name, name) || !strcmp(suite->group, name);
+
+		for (int i = 0; chosen && suite->cases[i].name; i++, passed++)
 			run_case(suite, &suite->cases[i]);
 	}
+	if (!passed)
+		FAIL("there is no suite '%s'", name);
 
 	long bytes = checked_bytes(), all_bytes;
 

@@ -71,8 +71,10 @@ struct message outgoing_message(int length, int id)
 struct message start_send(int length, int id, int destination, int tag)
 {
 	struct message send = outgoing_message(length, id);
+	MPI_Request request;
 
-	MPI_Isend(send.bytes, length, MPI_BYTE, destination, tag, comm, &send.request);
+	MPI_Isend(send.bytes, length, MPI_BYTE, destination, tag, comm, &request);
+	send.request = request;
 	return send;
 }
 

@@ -1,64 +1,82 @@
 # shellcheck shell=bash disable=SC2154
-# The release archive builds and installs, in tree and out of tree.
-# packages: git
+# make distcheck; the archive and a git clone each install and run an MPI job.
+# packages: git openmpi-bin libopenmpi-dev
 # seconds: 100
 # default: no
 
-archive=$build_root/werror/weft.tar.gz
-
-make_archive() {
-	make -C "$build" dist-gzip distdir=weft
-}
+. util/lib/release.sh
 
 archive_is_whole() {
 	git ls-files --error-unmatch configure.ac || exit 77
 	tar -tf "$archive" | cut -d / -f 2- | sort >"$scratch/archived"
 	echo "Tracked, but not in the archive:"
-	git ls-files ':!.gitignore' | sort | comm -23 - "$scratch/archived" | tee "$scratch/missing"
+	git ls-files ':!.git*' | sort | comm -23 - "$scratch/archived" | tee "$scratch/missing"
 	[[ ! -s $scratch/missing ]]
+}
+
+# It builds the test programs, which other parts run.
+passes_distcheck() {
+	unpack_archive "$scratch"
+	cd "$scratch/weft" || return
+	./configure
+	nice make -j "$jobs" distcheck DISTCHECK_CONFIGURE_FLAGS="CFLAGS=-O0" TESTS=
 }
 
 # check_installation PREFIX
 check_installation() {
 	local plugin=$1/lib/libfabric/libweft-fi.so
 	diff <(find "$1" ! -type d -printf '%P\n' | sort) <({
-		printf '%s\n' bin/weft_bench bin/weft_run lib/libfabric/libweft-fi.so
+		printf '%s\n' lib/libfabric/libweft-fi.so lib/pkgconfig/weft.pc
 		find man -name '*.[1-9]' | sed -E 's|man/(.*\.(.))|share/man/man\2/\1|'
-		find . -path './include/*.h' -printf '%P\n'
+		# Each tool has a page, and each page in section 1 a tool.
+		basename -s .1 man/*.1 | sed 's|^|bin/|'
+		find include -name '*.h'
 	} | sort)
 	diff <(nm --dynamic --defined-only --just-symbols "$plugin") <(echo fi_prov_ini)
 
-	"$1/bin/weft_run" fi_info | grep -x 'provider: weft'
 	[[ $("$1/bin/weft_run" printenv FI_PROVIDER_PATH) -ef $1/lib/libfabric ]]
+	PKG_CONFIG_PATH=$1/lib/pkgconfig extension_header_compiles
+	run_ring "$1/bin/weft_run"
 }
 
-# Both builds leave the optimiser out: it is most of their time, and no part of what they test.
-installs_in_tree() {
-	tar -C "$scratch" -xf "$archive"
-	cd "$scratch/weft" || return
-	rm -r aclocal.m4 build-aux config.h.in configure Makefile.in
-	./autogen.sh
-	./configure --prefix="$scratch/prefix" CFLAGS=-O0
-	make -j "$jobs"
-	make install
-	make distclean
-	check_installation "$scratch/prefix"
+# install_in_tree SOURCE PREFIX [COMMAND-PREFIX...]
+# It leaves the optimiser out: that is most of a build's time, and no part of what is tested here.
+install_in_tree() {
+	env -C "$1" "${@:3}" ./configure --prefix="$2" CFLAGS=-O0
+	env -C "$1" "${@:3}" nice make -j "$jobs" install
+	rm -rf "$1"
 }
 
-installs_out_of_tree() {
-	local staged=$scratch/stage/opt/weft
-	tar -C "$scratch" -xf "$archive"
-	mkdir "$scratch/objects"
-	env -C "$scratch/objects" ../weft/configure --prefix=/opt/weft CFLAGS=-O0
-	make -C "$scratch/objects" -j "$jobs" install DESTDIR="$scratch/stage"
-	check_installation "$staged"
-
-	make -C "$scratch/objects" uninstall DESTDIR="$scratch/stage"
-	diff <(find "$scratch/stage" ! -type d) /dev/null
+archive_installs_without_root() {
+	local as_user=()
+	make_outside_folder
+	unpack_archive "$outside"
+	if ((EUID == 0)); then
+		chown -R nobody "$outside"
+		as_user=(setpriv --reuid nobody --regid nogroup --clear-groups --reset-env)
+	fi
+	install_in_tree "$outside/weft" "$outside/prefix" "${as_user[@]}"
+	check_installation "$outside/prefix"
 }
 
-need_build werror
-need "make dist" make_archive
+clone_installs() {
+	git ls-files --error-unmatch configure.ac || exit 77
+	make_outside_folder
+	git clone --depth 1 "file://$PWD" "$outside/weft"
+	"$outside/weft/autogen.sh"
+	install_in_tree "$outside/weft" "$outside/prefix"
+	run_ring "$outside/prefix/bin/weft_run"
+}
+
+names_missing_package() {
+	unpack_archive "$scratch"
+	expect_failure 1 'install libfabric-dev' \
+		env -C "$scratch/weft" PKG_CONFIG_LIBDIR="$scratch" PKG_CONFIG_PATH= ./configure
+}
+
+need_archive
 check "the archive has every tracked file" archive_is_whole
-check "in tree, with a prefix" installs_in_tree
-check "out of tree, with DESTDIR" installs_out_of_tree
+check "configure names a missing package" names_missing_package
+check "make distcheck" passes_distcheck
+check "the archive, with a prefix and without root" archive_installs_without_root
+check "a git clone" clone_installs

@@ -18,7 +18,7 @@ compute_reference() {
 }
 
 matches_reference() {
-	[[ $1 == shm ]] || export FI_WEFT_LINKS=$1
+	use_link "$1"
 	mpi_run_on_weft "$build" openmpi4 4 "$1" "$scratch/output" "${lammps[@]}"
 	thermodynamics <"$scratch/output" | diff "$reference" -
 }

@@ -22,7 +22,7 @@ lists_settings() {
 
 # pingpong LINK. It runs isolated because fi_pingpong listens on a fixed port of every interface.
 pingpong() {
-	[[ $1 == shm ]] || export FI_WEFT_LINKS=$1
+	use_link "$1"
 	FI_WEFT_REPORT=1 test/isolate test/pair fi_pingpong -p weft -e rdm -c -I 4 2>&1 |
 		tee "$scratch/output"
 	assert_weft_carried "$scratch/output" 2 $((2 * 4 * 1024 * 1024)) "$1"

@@ -11,6 +11,7 @@ openmpi_options="--oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
 declare -A mpi_launch_options=(
 	[openmpi4]=$openmpi_options
 	[openmpi5]=$openmpi_options
+	[mpich5]=""
 )
 
 # mpi_tool MPI TOOL
@@ -24,9 +25,11 @@ mpi_tool() {
 
 # mpi_compile MPI PROGRAM SOURCE...
 mpi_compile() {
+	local run_path=()
+	[[ $1 == openmpi4 ]] || run_path=("-Wl,-rpath,$(conda_prefix "$1")/lib")
 	mkdir -p "$(dirname "$2")"
 	OMPI_CC=gcc MPICH_CC=gcc "$(mpi_tool "$1" mpicc)" -std=gnu11 -D_GNU_SOURCE -O2 -g \
-		-Wall -Wextra -Werror -pthread -o "${@:2}"
+		-Wall -Wextra -Werror -pthread "${run_path[@]}" -o "${@:2}"
 }
 
 # The command that starts the launcher, if any.
@@ -42,7 +45,7 @@ mpi_run() {
 
 # mpi_run_on_weft BUILD MPI RANKS LINKS LOG [LAUNCHER-OPTION...] PROGRAM [ARGUMENT...]
 # Runs a job, copies its output to LOG, and asserts that just the comma-separated LINKS carried it.
-# A program that prints "N payload bytes checked" is held to that many.
+# A program that prints "N payload bytes checked" is held to that many, or to $mpi_least_bytes.
 mpi_run_on_weft() {
 	local mpi_launch_prefix=("${mpi_launch_prefix[@]}" "$1/util/weft_run")
 	local mpi=$2 ranks=$3 log=$5 links bytes
@@ -52,5 +55,5 @@ mpi_run_on_weft() {
 	FI_WEFT_REPORT=1 mpi_run "$mpi" "$ranks" "$@" 2>&1 | tee "$log"
 	((PIPESTATUS[0] == 0)) || return 1
 	bytes=$(sed -En 's/^([0-9]+) payload bytes checked$/\1/p' "$log")
-	assert_weft_carried "$log" "$ranks" "${bytes:-1}" "${links[@]}"
+	assert_weft_carried "$log" "$ranks" "${mpi_least_bytes:-${bytes:-1}}" "${links[@]}"
 }

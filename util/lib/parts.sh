@@ -22,6 +22,31 @@ need_mpi_tests() {
 	need "build the MPI tests for $1" mpi_compile "$1" "$mpi_tests" test/mpi/*.c
 }
 
+# use_link LINK: makes it the one that local peers take. Shared memory needs no setting.
+use_link() {
+	[[ $1 == shm ]] || export FI_WEFT_LINKS=$1
+}
+
+# run_mpi_tests MPI RANKS LINK SUITE
+run_mpi_tests() {
+	use_link "$3"
+	mpi_run_on_weft "$build" "$1" "$2" "$3" "$scratch/output" "$mpi_tests" "$4"
+}
+
+# check_mpi_tests MPI SUITE...: on 2 and 8 ranks, and on both links.
+check_mpi_tests() {
+	local link ranks suite
+	need_mpi_tests "$1"
+	for suite in "${@:2}"; do
+		for link in shm tcp; do
+			for ranks in 2 8; do
+				check "$1, $ranks ranks, $link, $suite" \
+					run_mpi_tests "$1" "$ranks" "$link" "$suite"
+			done
+		done
+	done
+}
+
 need_namespaces() {
 	test/isolate true 2>/dev/null || absent="this user cannot create namespaces"
 }

@@ -20,11 +20,10 @@ report_total() {
 # Succeeds if LOG shows that PROCESSES processes used Weft and received at least BYTES in all, that
 # each LINK carried some, and that no other link did. Otherwise says why on stderr and returns 1.
 assert_weft_carried() {
-	local log=$1 processes=$2 bytes=$3 any_link='[a-z]+' link reporters received all on_links=0
-	shift 3
+	local log=$1 processes=$2 bytes=$3 reporters all
 
-	reporters=$(report_values "$log" "$any_link" pid | sort -u | wc -l)
-	all=$(report_total "$log" "$any_link" received_bytes)
+	reporters=$(report_values "$log" '[a-z]+' pid | sort -u | wc -l)
+	all=$(report_total "$log" '[a-z]+' received_bytes)
 	if ((reporters != processes)); then
 		echo "$reporters processes reported traffic on Weft, not $processes" >&2
 		return 1
@@ -33,6 +32,15 @@ assert_weft_carried() {
 		echo "Weft carried $all bytes, not the $bytes or more that were sent" >&2
 		return 1
 	fi
+	assert_links_carried "$log" "${@:4}"
+}
+
+# assert_links_carried LOG LINK...: each LINK carried some bytes, and no other link did.
+assert_links_carried() {
+	local log=$1 link received all on_links=0
+	shift
+
+	all=$(report_total "$log" '[a-z]+' received_bytes)
 	for link; do
 		received=$(report_total "$log" "$link" received_bytes)
 		if ((received == 0 || $(report_total "$log" "$link" sent_bytes) == 0)); then

@@ -3,7 +3,7 @@
 # share (results, and set-up steps that are done) is in the folder $run_state.
 
 log_root=$PWD/build/logs
-seconds_per_check=300
+seconds_per_check=${WEFT_TEST_TIMEOUT:-300}
 seconds_per_need=900
 # Why the checks that follow cannot run: something is absent, or a set-up step has failed.
 absent='' broken=''
