@@ -2,7 +2,6 @@
 # The plugin and the tools cross-compile and link for aarch64 without a warning.
 # packages: gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 # seconds: 30
-# default: no
 
 . util/lib/apt.sh
 

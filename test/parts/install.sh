@@ -26,7 +26,7 @@ passes_distcheck() {
 check_installation() {
 	local plugin=$1/lib/libfabric/libweft-fi.so
 	diff <(find "$1" ! -type d -printf '%P\n' | sort) <({
-		printf '%s\n' lib/libfabric/libweft-fi.so lib/pkgconfig/weft.pc
+		printf '%s\n' lib/libfabric/libweft-fi.{la,so} lib/pkgconfig/weft.pc
 		find man -name '*.[1-9]' | sed -E 's|man/(.*\.(.))|share/man/man\2/\1|'
 		# Each tool has a page, and each page in section 1 a tool.
 		basename -s .1 man/*.1 | sed 's|^|bin/|'
@@ -35,7 +35,7 @@ check_installation() {
 	diff <(nm --dynamic --defined-only --just-symbols "$plugin") <(echo fi_prov_ini)
 
 	[[ $("$1/bin/weft_run" printenv FI_PROVIDER_PATH) -ef $1/lib/libfabric ]]
-	PKG_CONFIG_PATH=$1/lib/pkgconfig extension_header_compiles
+	extension_header_compiles env PKG_CONFIG_PATH="$1/lib/pkgconfig"
 	run_ring "$1/bin/weft_run"
 }
 

@@ -30,7 +30,7 @@ found_without_path() {
 # Debian's configuration of Open MPI excludes libfabric, so installing Weft changes no job.
 unused_unless_chosen() {
 	expect_failure 1 '0 processes reported' run_ring "${installed[@]}"
-	grep 'ranks' "$scratch/output"
+	grep 'payload bytes checked' "$scratch/output"
 }
 
 need_archive

@@ -2,7 +2,6 @@
 # The same programs and the plugin under ThreadSanitizer.
 # packages: nftables
 # seconds: 140
-# default: no
 
 need_build tsan
 check_test_programs 1
