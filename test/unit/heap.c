@@ -149,6 +149,25 @@ START_TEST(keeps_every_block_while_its_records_grow)
 }
 END_TEST
 
+/* For some count of blocks, the released one's record is the last spare when the records grow. */
+START_TEST(a_released_block_stays_released_while_records_grow)
+{
+	for (int count = 1; count < 300; count++) {
+		struct weft_heap *heap = open_heap(BASE, WEFT_MIB);
+		uint64_t lower = alloc(heap, 16, 0), upper = alloc(heap, 16, 0);
+
+		for (int i = 0; i < count; i++)
+			alloc(heap, 16, 0);
+		expect(!weft_heap_release(heap, lower));
+		alloc(heap, 64, 65536);
+		expect(!weft_heap_release(heap, upper));
+		expect(alloc(heap, 32, 0) == lower);
+		expect(weft_heap_release(heap, upper) == -FI_EINVAL);
+		weft_heap_close(heap);
+	}
+}
+END_TEST
+
 /* A digest of the offsets and errors that a fixed sequence of calls gives. */
 static uint64_t digest_of_calls(uint64_t base)
 {
@@ -205,5 +224,6 @@ void heap_suite(SRunner *runner)
 	tcase_add_test(tests, takes_the_closest_fit);
 	tcase_add_test(tests, finds_the_only_fit_among_many_of_its_class);
 	tcase_add_test(tests, keeps_every_block_while_its_records_grow);
+	tcase_add_test(tests, a_released_block_stays_released_while_records_grow);
 	tcase_add_test(tests, equal_calls_give_equal_offsets_in_two_processes);
 }
