@@ -93,10 +93,12 @@ int weft_socket_resolve(union weft_socket_address *socket, const struct weft_hos
 				   "cannot resolve node \"%s\", service \"%s\": %s",
 				   query->node ? query->node : "", service, gai_strerror(error));
 
-	const struct addrinfo *preferred = found;
-	while (preferred && preferred->ai_family != query->preferred_family)
-		preferred = preferred->ai_next;
-	*socket = weft_socket_from((preferred ? preferred : found)->ai_addr);
+	const struct addrinfo *chosen = found;
+	while (chosen->ai_family != query->preferred_family && chosen->ai_next)
+		chosen = chosen->ai_next;
+	if (chosen->ai_family != query->preferred_family)
+		chosen = found;
+	*socket = weft_socket_from(chosen->ai_addr);
 	freeaddrinfo(found);
 	return 0;
 }

@@ -12,6 +12,7 @@
 #include <limits.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
+#include <net/route.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -169,23 +170,30 @@ static long speed_of(int fd, const struct weft_iface *iface)
 	return speed == (uint32_t)SPEED_UNKNOWN ? 0 : speed;
 }
 
-static bool has_default_route(const struct weft_iface *iface)
+/* `columns` picks the device, the prefix length or mask, and the flags out of a line. */
+static bool lists_default_route(const char *path, const char *columns, const char *name)
 {
-	bool v6 = iface->socket.any.sa_family == AF_INET6, found = false;
-	FILE *routes = fopen(v6 ? "/proc/net/ipv6_route" : "/proc/net/route", "re");
-	char line[256], device[IF_NAMESIZE], prefix[9];
+	FILE *routes = fopen(path, "re");
+	char line[256], device[IF_NAMESIZE];
+	unsigned prefix, flags;
+	bool found = false;
 
 	if (!routes)
 		return false;
-	while (!found && fgets(line, sizeof(line), routes)) {
-		int fields = v6 ? sscanf(line, "%*s %8s %*s %*s %*s %*s %*s %*s %*s %15s", prefix,
-					 device)
-				: sscanf(line, "%15s %*s %*s %*s %*s %*s %*s %8s", device, prefix);
-
-		found = fields == 2 && !prefix[strspn(prefix, "0")] && !strcmp(device, iface->name);
-	}
+	/* IPv6 always has a default route on loopback that rejects everything. */
+	while (!found && fgets(line, sizeof(line), routes))
+		found = sscanf(line, columns, device, &prefix, &flags) == 3 && !prefix &&
+			!(flags & RTF_REJECT) && !strcmp(device, name);
 	fclose(routes);
 	return found;
+}
+
+static bool has_default_route(const struct weft_iface *iface)
+{
+	return lists_default_route("/proc/net/route", "%1$15s %*s %*s %3$x %*s %*s %*s %2$x",
+				   iface->name) ||
+	       lists_default_route("/proc/net/ipv6_route",
+				   "%*s %2$x %*s %*s %*s %*s %*s %*s %3$x %1$15s", iface->name);
 }
 
 static bool outranks(const struct rank *rank, const struct rank *other)

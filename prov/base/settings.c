@@ -219,7 +219,7 @@ void weft_settings_define(void)
 static const char *parse(const struct setting *row, const char *value,
 			 struct weft_settings *settings)
 {
-	char text[VALUE_SIZE] = "";
+	char text[VALUE_SIZE];
 
 	value = skip_space(value);
 	size_t length = strlen(value);
@@ -227,7 +227,7 @@ static const char *parse(const struct setting *row, const char *value,
 		length--;
 	if (length >= sizeof(text))
 		return "too long";
-	memcpy(text, value, length);
+	snprintf(text, sizeof(text), "%.*s", (int)length, value);
 	return row->parse(length ? text : row->fallback, (char *)settings + row->offset);
 }
 
