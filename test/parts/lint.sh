@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # Format, clang-tidy, shellcheck, manual pages, and the layers' includes.
 # packages: clang-format clang-tidy shellcheck mandoc libopenmpi-dev
-# seconds: 190
+# seconds: 80
 
 mapfile -t c_files < <(find include prov test util -name '*.[ch]' 2>/dev/null | sort)
 mapfile -t scripts < <(grep -rlIE '^(#!.*/(env )?(ba)?sh\b|# shellcheck shell=)' \

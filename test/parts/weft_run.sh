@@ -1,7 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # weft_run's environment, messages and exit statuses.
 # seconds: 5
-# default: no
 
 # expect_variable NAME VALUE [VARIABLE=VALUE...]: what weft_run makes of that environment.
 expect_variable() {
