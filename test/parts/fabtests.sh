@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # fabtests 1.17 over shared memory, over TCP, and on libfabric 2.
+# packages: xz-utils
 # seconds: 120
 # default: no
 
