@@ -36,6 +36,13 @@ struct fi_weft_heap_ops {
 	int (*release)(struct fi_weft_heap *heap, void *ptr);
 	int (*allocated_size)(struct fi_weft_heap *heap, const void *ptr, size_t *bytes);
 	int (*query)(struct fi_weft_heap *heap, struct fi_weft_heap_info *info);
+	/*
+	 * Where `bytes` of a local peer's region lie in this process; `addr` and `key` are as for
+	 * fi_write. -FI_EAGAIN while connecting; -FI_ENODATA unless they are in a heap on this
+	 * node.
+	 */
+	int (*peer_pointer)(struct fid_ep *ep, fi_addr_t peer, uint64_t addr, uint64_t key,
+			    size_t bytes, void **ptr);
 };
 
 #ifdef __cplusplus

@@ -3,6 +3,7 @@
 #include "api/unsupported.h"
 #include "base/log.h"
 #include "proto/directory.h"
+#include "proto/roster.h"
 #include "queue/eq.h"
 
 #include <ctype.h>
@@ -38,6 +39,8 @@ static int insertion_begin(struct insertion *insertion, struct fid_av *fid, size
 	if (flags & ~(FI_MORE | FI_SYNC_ERR))
 		return weft_refuse(FI_EBADFLAGS, AV,
 				   "insertion takes only FI_MORE and FI_SYNC_ERR");
+	if (av->read_only)
+		return weft_refuse(FI_EACCES, AV, "the AV is read-only");
 	if (count > INT_MAX)
 		return weft_refuse(FI_EINVAL, AV, "too many addresses for one call");
 	if (flags & FI_SYNC_ERR && (av->asynchronous || !context))
@@ -213,6 +216,8 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indexes, size_t count, uint6
 	struct weft_av *av = av_of(&fid->fid);
 	int ret = 0;
 
+	if (av->read_only)
+		return weft_refuse(FI_EACCES, AV, "the AV is read-only");
 	if (flags)
 		return weft_refuse(FI_EBADFLAGS, AV, "fi_av_remove takes no flags");
 	if (count && !indexes)
@@ -279,6 +284,8 @@ static int av_close(struct fid *fid)
 		weft_eq_put(av->eq);
 	}
 	weft_directory_close(av->directory);
+	if (av->roster)
+		weft_roster_close(av->roster);
 	av->domain->users--;
 	free(av);
 	return 0;
@@ -309,27 +316,41 @@ static int check_attributes(const struct fi_av_attr *attr)
 		return weft_refuse(FI_EINVAL, AV, "the AV's attributes are missing");
 	if (attr->type > FI_AV_TABLE)
 		return weft_refuse(FI_EINVAL, AV, "AV type %d is unknown", attr->type);
-	if (attr->name)
-		return weft_refuse(FI_ENOSYS, AV, "named AVs are not supported");
-	if (attr->flags & ~(FI_EVENT | FI_SYMMETRIC))
-		return weft_refuse(FI_EBADFLAGS, AV, "an AV takes only FI_EVENT and FI_SYMMETRIC");
+	if (attr->flags & ~(FI_EVENT | FI_SYMMETRIC | FI_READ))
+		return weft_refuse(FI_EBADFLAGS, AV,
+				   "an AV takes only FI_EVENT, FI_SYMMETRIC and FI_READ");
+	if (attr->flags & FI_READ && !attr->name)
+		return weft_refuse(FI_EINVAL, AV, "only a named AV can be read-only");
+	if (attr->rx_ctx_bits < 0 || attr->rx_ctx_bits > 32)
+		return weft_refuse(FI_EINVAL, AV, "rx_ctx_bits is %d, not 0 to 32",
+				   attr->rx_ctx_bits);
 	return 0;
 }
 
 int weft_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
 		 void *context)
 {
+	struct weft_roster *roster = NULL;
 	int ret = check_attributes(attr);
 
+	if (!ret && attr->name)
+		ret = weft_roster_open(attr->name, !(attr->flags & FI_READ), &roster);
 	if (ret)
 		return ret;
 	struct weft_av *av = calloc(1, sizeof(*av));
 	if (av)
-		av->directory = weft_directory_open();
+		av->directory = weft_directory_open(roster);
 	if (!av || !av->directory) {
 		free(av);
+		if (roster)
+			weft_roster_close(roster);
 		return weft_refuse(FI_ENOMEM, AV, "no memory for an AV");
 	}
+	if (roster)
+		attr->map_addr = weft_roster_map(roster);
+	av->roster = roster;
+	av->read_only = attr->flags & FI_READ;
+	av->context_bits = attr->rx_ctx_bits;
 	if (attr->type == FI_AV_UNSPEC)
 		attr->type = FI_AV_TABLE;
 	av->fid = (struct fid_av){.fid = {FI_CLASS_AV, context, &av_fid_ops}, .ops = &av_ops};

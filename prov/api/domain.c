@@ -7,20 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct weft_domain *domain_of(struct fid *fid)
-{
-	return container_of(fid, struct weft_domain, fid.fid);
-}
-
 static int domain_close(struct fid *fid)
 {
-	struct weft_domain *domain = domain_of(fid);
+	struct weft_domain *domain = weft_domain_of(fid);
 	int ret = weft_check_unused(&domain->users, "domain");
 
 	if (ret)
 		return ret;
 	if (domain->eq)
 		weft_eq_put(domain->eq);
+	weft_engine_fini(&domain->engine);
 	domain->fabric->users--;
 	free(domain);
 	return 0;
@@ -28,7 +24,7 @@ static int domain_close(struct fid *fid)
 
 static int domain_bind(struct fid *fid, struct fid *eq, uint64_t flags)
 {
-	struct weft_domain *domain = domain_of(fid);
+	struct weft_domain *domain = weft_domain_of(fid);
 
 	if (flags & ~FI_REG_MR)
 		return weft_refuse(FI_EBADFLAGS, DOMAIN, "fi_domain_bind takes only FI_REG_MR");
@@ -41,42 +37,75 @@ static int domain_bind(struct fid *fid, struct fid *eq, uint64_t flags)
 	return ret;
 }
 
+/* A raw key is the key itself. */
+static int domain_control(struct fid *fid, int command, void *argument)
+{
+	struct fi_mr_map_raw *map = argument;
+
+	if (command == FI_UNMAP_KEY)
+		return 0;
+	if (command != FI_MAP_RAW_MR)
+		return weft_no_control(fid, command, argument);
+	if (!map || map->key_size != sizeof(*map->key))
+		return weft_refuse(FI_EINVAL, MR, "a raw key is 8 bytes long");
+	memcpy(map->key, map->raw_key, sizeof(*map->key));
+	return 0;
+}
+
+static int domain_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops,
+			   void *context)
+{
+	if (!name || strcmp(name, FI_WEFT_HEAP_OPS) != 0)
+		return weft_no_ops_open(fid, name, flags, ops, context);
+	if (flags || !ops)
+		return weft_refuse(FI_EINVAL, DOMAIN,
+				   "an extension takes no flags, and a place for its calls");
+	*ops = &weft_heap_ops;
+	return 0;
+}
+
 static struct fi_ops domain_fid_ops = {
 	.size = sizeof(struct fi_ops),
 	.close = domain_close,
 	.bind = domain_bind,
-	.control = weft_no_control,
-	.ops_open = weft_no_ops_open,
+	.control = domain_control,
+	.ops_open = domain_ops_open,
 };
 
 static struct fi_ops_domain domain_ops = {
 	.size = sizeof(struct fi_ops_domain),
 	.av_open = weft_av_open,
-	.cq_open = weft_no_cq_open,
-	.endpoint = weft_no_endpoint,
-	.scalable_ep = weft_no_endpoint,
-	.cntr_open = weft_no_cntr_open,
-	.poll_open = weft_no_poll_open,
-	.stx_ctx = weft_no_stx_context,
-	.srx_ctx = weft_no_srx_context,
-	.query_atomic = weft_no_query_atomic,
+	.cq_open = weft_cq_open,
+	.endpoint = weft_ep_open,
+	.scalable_ep = weft_sep_open,
+	.cntr_open = weft_counter_open,
+	.poll_open = weft_poll_set_open,
+	.stx_ctx = weft_stx_open,
+	.srx_ctx = weft_srx_open,
+	.query_atomic = weft_query_atomic,
 	.query_collective = weft_no_query_collective,
 };
 
-static void apply_attributes(struct weft_domain *domain, const struct fi_info *info)
+void weft_apply_domain_key(struct weft_settings *settings, const struct fi_info *info)
+{
+	if (info->domain_attr)
+		weft_settings_set_key(settings, info->domain_attr->auth_key,
+				      info->domain_attr->auth_key_size);
+}
+
+static int apply_attributes(struct weft_domain *domain, const struct fi_info *info)
 {
 	struct weft_attrs attrs;
 	const struct fi_domain_attr *attr = &attrs.domain_attr;
 
 	weft_attrs_init(&attrs, info);
-	weft_lock_init(&domain->lock, attr->threading != FI_THREAD_DOMAIN ||
-					      attr->data_progress == FI_PROGRESS_AUTO);
+
+	bool auto_progress = attr->data_progress == FI_PROGRESS_AUTO;
+	weft_lock_init(&domain->lock, attr->threading != FI_THREAD_DOMAIN || auto_progress);
 	domain->address_format = info->addr_format;
 	domain->mr_mode = attr->mr_mode;
-	if (attr->auth_key && attr->auth_key_size) {
-		domain->settings.auth_key = (struct weft_auth_key){.size = attr->auth_key_size};
-		memcpy(domain->settings.auth_key.bytes, attr->auth_key, attr->auth_key_size);
-	}
+	weft_apply_domain_key(&domain->settings, info);
+	return weft_engine_init(&domain->engine, &domain->lock, auto_progress);
 }
 
 int weft_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
@@ -97,7 +126,11 @@ int weft_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid
 					  .ops = &domain_ops,
 					  .mr = &weft_mr_ops};
 	domain->settings = settings;
-	apply_attributes(domain, info);
+	ret = apply_attributes(domain, info);
+	if (ret) {
+		free(domain);
+		return ret;
+	}
 	domain->fabric = container_of(fabric, struct weft_fabric, fid);
 	domain->fabric->users++;
 	*fid = &domain->fid;

@@ -1,7 +1,7 @@
 /* The event queue object. */
 #include "queue/eq.h"
 
-#include "api/objects.h"
+#include "api/queues.h"
 #include "api/unsupported.h"
 #include "base/log.h"
 
@@ -14,6 +14,7 @@ struct eq_object {
 	struct weft_eq queue;
 	struct weft_fabric *fabric;
 	atomic_uint users;
+	struct weft_wait_member member;
 };
 
 static struct eq_object *eq_of(struct fid *fid)
@@ -100,6 +101,7 @@ static int eq_close(struct fid *fid)
 
 	if (ret)
 		return ret;
+	weft_wait_set_leave(&eq->member);
 	weft_eq_fini(&eq->queue);
 	eq->fabric->users--;
 	free(eq);
@@ -148,14 +150,23 @@ int weft_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_
 	struct eq_object *eq = calloc(1, sizeof(*eq));
 	if (!eq)
 		return weft_refuse(FI_ENOMEM, EQ, "no memory for an EQ");
-	int ret = weft_eq_init(&eq->queue, attr->wait_obj);
-	if (ret) {
-		free(eq);
-		return ret;
-	}
 	eq->fid = (struct fid_eq){.fid = {FI_CLASS_EQ, context, &eq_fid_ops}, .ops = &eq_ops};
+
+	int ret = weft_eq_init(&eq->queue, weft_own_wait_kind(attr->wait_obj));
+	if (ret)
+		goto free_eq;
+	ret = weft_wait_set_join(&eq->member, &eq->fid.fid, &eq->queue.wait, attr->wait_obj,
+				 attr->wait_set);
+	if (ret)
+		goto fini_queue;
 	eq->fabric = container_of(fabric, struct weft_fabric, fid);
 	eq->fabric->users++;
 	*fid = &eq->fid;
 	return 0;
+
+fini_queue:
+	weft_eq_fini(&eq->queue);
+free_eq:
+	free(eq);
+	return ret;
 }

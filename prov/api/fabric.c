@@ -1,8 +1,8 @@
 /* The fabric object. */
-#include "api/objects.h"
+#include "api/connection.h"
+#include "api/queues.h"
 #include "api/unsupported.h"
 #include "base/log.h"
-#include "queue/eq.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -19,19 +19,13 @@ static int fabric_close(struct fid *fid)
 	struct weft_fabric *fabric = container_of(fid, struct weft_fabric, fid.fid);
 	int ret = weft_check_unused(&fabric->users, "fabric");
 
-	if (!ret)
-		free(fabric);
-	return ret;
-}
-
-static int trywait_one(struct fid *fid)
-{
-	switch (fid ? fid->fclass : FI_CLASS_UNSPEC) {
-	case FI_CLASS_EQ:
-		return weft_eq_arm(weft_eq_queue(container_of(fid, struct fid_eq, fid)));
-	default:
-		return weft_refuse(FI_EINVAL, FABRIC, "fi_trywait takes only queues");
-	}
+	if (ret)
+		return ret;
+	weft_connection_requests_close(fabric);
+	if (fabric->holds_service)
+		weft_service_put();
+	free(fabric);
+	return 0;
 }
 
 static int fabric_trywait(struct fid_fabric *fabric, struct fid **fids, int count)
@@ -40,7 +34,7 @@ static int fabric_trywait(struct fid_fabric *fabric, struct fid **fids, int coun
 
 	(void)fabric;
 	for (int i = 0; i < count && !ret; i++)
-		ret = trywait_one(fids[i]);
+		ret = weft_trywait(fids[i]);
 	return ret;
 }
 
@@ -55,9 +49,9 @@ static struct fi_ops fabric_fid_ops = {
 static struct fi_ops_fabric fabric_ops = {
 	.size = sizeof(struct fi_ops_fabric),
 	.domain = weft_domain_open,
-	.passive_ep = weft_no_passive_ep,
+	.passive_ep = weft_pep_open,
 	.eq_open = weft_eq_open,
-	.wait_open = weft_no_wait_open,
+	.wait_open = weft_wait_set_open,
 	.trywait = fabric_trywait,
 };
 

@@ -165,6 +165,8 @@ int weft_getinfo(uint32_t version, const char *node, const char *service, uint64
 			fi_freeinfo(list);
 			return weft_refuse(FI_ENOMEM, CORE, "no memory for an fi_info");
 		}
+		if (offer->type == FI_EP_MSG)
+			(*end)->handle = wanted.info.handle;
 		end = &(*end)->next;
 	}
 	*info = list;

@@ -26,15 +26,25 @@
 /* Reported unasked, since they change nothing for a caller that ignores them. */
 #define FREE_CAPS (FI_MULTI_RECV | FI_LOCAL_COMM | FI_REMOTE_COMM)
 
-#define MESSAGE_ORDER FI_ORDER_SAS
+/* Asking for it turns on scalable endpoints in clients that ask for all that they are offered. */
+#define UNLISTED_CAPS FI_NAMED_RX_CTX
+#define MESSAGE_CAPS (MESSAGE_KINDS | MESSAGE_DIRECTIONS | FREE_CAPS)
+#define MEMORY_CAPS (MEMORY_KINDS | MEMORY_DIRECTIONS | FI_RMA_EVENT | FI_FENCE)
+#define CONNECTIONLESS_CAPS (FI_DIRECTED_RECV | FI_SOURCE | FI_SHARED_AV | FI_NAMED_RX_CTX)
+
+/* Accesses pass sends that wait for credit, so neither reads nor writes are ordered after sends. */
+#define MESSAGE_ORDER \
+	(FI_ORDER_SAS | FI_ORDER_SAW | FI_ORDER_RAR | FI_ORDER_RAW | FI_ORDER_WAR | FI_ORDER_WAW | \
+	 FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR | FI_ORDER_RMA_WAW | \
+	 FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW)
 /* Only memory and descriptors limit the number of objects. */
 #define MANY 65536
 #define ALTERNATING_BITS UINT64_C(0xaaaaaaaaaaaaaaaa)
 
 const struct weft_offer weft_offers[] = {
-	{FI_EP_RDM, "FI_EP_RDM",
-	 MESSAGE_KINDS | MESSAGE_DIRECTIONS | FI_DIRECTED_RECV | FI_SOURCE | FREE_CAPS,
-	 WEFT_MAX_MESSAGE_SIZE},
+	{FI_EP_RDM, "FI_EP_RDM", MESSAGE_CAPS | MEMORY_CAPS | CONNECTIONLESS_CAPS},
+	{FI_EP_MSG, "FI_EP_MSG", MESSAGE_CAPS | MEMORY_CAPS},
+	{FI_EP_DGRAM, "FI_EP_DGRAM", MESSAGE_CAPS | CONNECTIONLESS_CAPS},
 	{0},
 };
 
@@ -45,15 +55,20 @@ static const struct weft_attrs most = {
 		    .msg_order = MESSAGE_ORDER,
 		    .inject_size = WEFT_INJECT_SIZE,
 		    .size = WEFT_QUEUE_LIMIT,
-		    .iov_limit = WEFT_IOV_LIMIT},
+		    .iov_limit = WEFT_IOV_LIMIT,
+		    .rma_iov_limit = WEFT_RANGE_LIMIT},
 	.rx_attr = {.op_flags = FI_COMPLETION | FI_MULTI_RECV,
 		    .msg_order = MESSAGE_ORDER,
 		    .size = WEFT_QUEUE_LIMIT,
 		    .iov_limit = WEFT_IOV_LIMIT},
 	.ep_attr = {.protocol = FI_PROV_SPECIFIC | 'W',
 		    .protocol_version = 1,
-		    .tx_ctx_cnt = 1,
-		    .rx_ctx_cnt = 1,
+		    .max_msg_size = WEFT_MAX_MESSAGE_SIZE,
+		    .max_order_raw_size = WEFT_MAX_MESSAGE_SIZE,
+		    .max_order_war_size = WEFT_INJECT_SIZE,
+		    .max_order_waw_size = WEFT_MAX_MESSAGE_SIZE,
+		    .tx_ctx_cnt = WEFT_CONTEXT_LIMIT,
+		    .rx_ctx_cnt = WEFT_CONTEXT_LIMIT,
 		    .auth_key_size = WEFT_AUTH_KEY_LIMIT},
 	.domain_attr = {.name = "weft",
 			.mr_key_size = sizeof(uint64_t),
@@ -62,8 +77,11 @@ static const struct weft_attrs most = {
 			.ep_cnt = MANY,
 			.tx_ctx_cnt = MANY,
 			.rx_ctx_cnt = MANY,
-			.max_ep_tx_ctx = 1,
-			.max_ep_rx_ctx = 1,
+			.max_ep_tx_ctx = WEFT_CONTEXT_LIMIT,
+			.max_ep_rx_ctx = WEFT_CONTEXT_LIMIT,
+			.max_ep_stx_ctx = MANY,
+			.max_ep_srx_ctx = MANY,
+			.cntr_cnt = MANY,
 			.mr_iov_limit = WEFT_IOV_LIMIT,
 			.auth_key_size = WEFT_AUTH_KEY_LIMIT,
 			.max_err_data = WEFT_ERROR_TEXT_SIZE,
@@ -72,11 +90,12 @@ static const struct weft_attrs most = {
 };
 
 enum rule {
-	AT_MOST, /* A number no greater than the offer's. */
-	FLAGS,	 /* Bits that the offer has. */
-	ORDERS,	 /* The same, with other names. */
-	CAPS,	 /* Bits among the offer's capabilities. */
-	ONE_OF	 /* An enumerator in `choices`, or 0. */
+	AT_MOST,  /* A number no greater than the offer's. */
+	CONTEXTS, /* The same, or FI_SHARED_CONTEXT. */
+	FLAGS,	  /* Bits that the offer has. */
+	ORDERS,	  /* The same, with other names. */
+	CAPS,	  /* Bits among the offer's capabilities. */
+	ONE_OF	  /* An enumerator in `choices`, or 0. */
 };
 
 struct check {
@@ -116,8 +135,8 @@ static const struct check checks[] = {
 	CHECK(ep_attr.max_order_raw_size, AT_MOST),
 	CHECK(ep_attr.max_order_war_size, AT_MOST),
 	CHECK(ep_attr.max_order_waw_size, AT_MOST),
-	CHECK(ep_attr.tx_ctx_cnt, AT_MOST),
-	CHECK(ep_attr.rx_ctx_cnt, AT_MOST),
+	CHECK(ep_attr.tx_ctx_cnt, CONTEXTS),
+	CHECK(ep_attr.rx_ctx_cnt, CONTEXTS),
 	CHECK(ep_attr.auth_key_size, AT_MOST),
 	CHECK(domain_attr.caps, CAPS),
 	CHECK(domain_attr.threading, ONE_OF,
@@ -126,7 +145,8 @@ static const struct check checks[] = {
 	CHECK(domain_attr.control_progress, ONE_OF,
 	      .choices = CHOICE(FI_PROGRESS_AUTO) | CHOICE(FI_PROGRESS_MANUAL) |
 			 CHOICE(PROGRESS_UNIFIED)),
-	CHECK(domain_attr.data_progress, ONE_OF, .choices = CHOICE(FI_PROGRESS_MANUAL)),
+	CHECK(domain_attr.data_progress, ONE_OF,
+	      .choices = CHOICE(FI_PROGRESS_AUTO) | CHOICE(FI_PROGRESS_MANUAL)),
 	CHECK(domain_attr.resource_mgmt, ONE_OF,
 	      .choices = CHOICE(FI_RM_DISABLED) | CHOICE(FI_RM_ENABLED)),
 	CHECK(domain_attr.av_type, ONE_OF, .choices = CHOICE(FI_AV_MAP) | CHOICE(FI_AV_TABLE)),
@@ -169,7 +189,9 @@ static struct weft_attrs most_of(const struct weft_offer *offer)
 	struct weft_attrs attrs = most;
 
 	attrs.ep_attr.type = offer->type;
-	attrs.ep_attr.max_msg_size = offer->max_msg_size;
+	if (!(offer->caps & FI_NAMED_RX_CTX))
+		attrs.domain_attr.max_ep_tx_ctx = attrs.domain_attr.max_ep_rx_ctx =
+			attrs.ep_attr.tx_ctx_cnt = attrs.ep_attr.rx_ctx_cnt = 1;
 	return attrs;
 }
 
@@ -199,8 +221,11 @@ static bool passes(const struct check *check, const struct weft_offer *offer, ui
 {
 	switch (check->rule) {
 	case AT_MOST:
-		return wanted <= offered || UNFIT(offer, "%s is %zu, and the most is %zu",
-						  check->name, (size_t)wanted, (size_t)offered);
+	case CONTEXTS:
+		return wanted <= offered ||
+		       (check->rule == CONTEXTS && wanted == FI_SHARED_CONTEXT) ||
+		       UNFIT(offer, "%s is %zu, and the most is %zu", check->name, (size_t)wanted,
+			     (size_t)offered);
 	case FLAGS:
 		return bits_fit(offer, check->name, wanted & ~offered, FI_TYPE_OP_FLAGS);
 	case ORDERS:
@@ -229,6 +254,9 @@ bool weft_hints_fit(const struct weft_attrs *hints, const struct weft_offer *off
 		return UNFIT(offer, "ep_attr.type is %d", ep->type);
 	if (ep->protocol && ep->protocol != most.ep_attr.protocol)
 		return UNFIT(offer, "ep_attr.protocol %u is another provider's", ep->protocol);
+	if (ep->rx_ctx_cnt == FI_SHARED_CONTEXT &&
+	    (hints->info.caps | hints->rx_attr.caps) & FI_DIRECTED_RECV)
+		return UNFIT(offer, "a shared receive context has no %s", "FI_DIRECTED_RECV");
 	if (!weft_address_size(hints->info.addr_format))
 		return UNFIT(offer, "info.addr_format %u is not supported",
 			     hints->info.addr_format);
@@ -256,8 +284,10 @@ int weft_info_check(const struct fi_info *info)
 /* Naming no capability, no kind of transfer or no direction asks for them all. */
 static uint64_t caps_for(const struct weft_attrs *hints, uint64_t offered)
 {
-	uint64_t caps = hints->info.caps ? hints->info.caps : offered;
+	if (hints->ep_attr.rx_ctx_cnt == FI_SHARED_CONTEXT)
+		offered &= ~FI_DIRECTED_RECV;
 
+	uint64_t caps = hints->info.caps ? hints->info.caps : offered & ~UNLISTED_CAPS;
 	if (!(caps & KINDS))
 		caps |= KINDS;
 	caps |= hints->tx_attr.caps | hints->rx_attr.caps | hints->domain_attr.caps;
@@ -300,6 +330,28 @@ static void answer_domain(struct fi_domain_attr *domain, const struct fi_domain_
 	domain->auth_key = domain->auth_key_size ? wanted->auth_key : NULL;
 }
 
+/* Clients turn on scalable endpoints and shared contexts if they see them, so only those who ask
+ * do. */
+static void answer_contexts(struct weft_attrs *answer, const struct weft_attrs *hints)
+{
+	const struct fi_domain_attr *wanted = &hints->domain_attr;
+	struct fi_domain_attr *domain = &answer->domain_attr;
+	size_t tx = hints->ep_attr.tx_ctx_cnt, rx = hints->ep_attr.rx_ctx_cnt;
+	bool shared = tx == FI_SHARED_CONTEXT || rx == FI_SHARED_CONTEXT ||
+		      wanted->max_ep_stx_ctx || wanted->max_ep_srx_ctx;
+	bool scalable = answer->info.caps & FI_NAMED_RX_CTX ||
+			(tx > 1 && tx != FI_SHARED_CONTEXT) ||
+			(rx > 1 && rx != FI_SHARED_CONTEXT) || wanted->max_ep_tx_ctx > 1 ||
+			wanted->max_ep_rx_ctx > 1;
+
+	answer->ep_attr.tx_ctx_cnt = tx ?: 1;
+	answer->ep_attr.rx_ctx_cnt = rx ?: 1;
+	if (!scalable)
+		domain->max_ep_tx_ctx = domain->max_ep_rx_ctx = 1;
+	if (!shared)
+		domain->max_ep_stx_ctx = domain->max_ep_srx_ctx = 0;
+}
+
 void weft_hints_answer(struct weft_attrs *answer, const struct weft_attrs *hints,
 		       const struct weft_offer *offer, bool legacy_mr)
 {
@@ -325,6 +377,7 @@ void weft_hints_answer(struct weft_attrs *answer, const struct weft_attrs *hints
 	answer->ep_attr.auth_key_size = hints->ep_attr.auth_key ? hints->ep_attr.auth_key_size : 0;
 	answer->ep_attr.auth_key = answer->ep_attr.auth_key_size ? hints->ep_attr.auth_key : NULL;
 
+	answer_contexts(answer, hints);
 	answer->domain_attr.caps = caps & DOMAIN_CAPS;
 	answer_domain(&answer->domain_attr, &hints->domain_attr, legacy_mr);
 }

@@ -19,7 +19,6 @@ struct weft_offer {
 	enum fi_ep_type type;
 	const char *name;
 	uint64_t caps;
-	size_t max_msg_size;
 };
 
 /* Best first; the last has no name. */

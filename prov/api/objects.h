@@ -3,10 +3,13 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
+#include "proto/engine.h"
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
+#include <rdma/fi_ext_weft.h>
 
+struct weft_connection_request;
 struct weft_directory;
 struct weft_eq;
 
@@ -15,19 +18,33 @@ struct weft_eq;
 struct weft_fabric {
 	struct fid_fabric fid;
 	atomic_uint users;
+	atomic_bool holds_service;
+	struct weft_connection_request
+		*requests; /* Guarded by the service lock, like their count. */
+	size_t request_count;
 };
 
 struct weft_domain {
 	struct fid_domain fid;
 	struct weft_lock lock; /* Guards every object of the domain. */
+	struct weft_engine engine;
 	struct weft_fabric *fabric;
 	struct fid_eq *eq; /* Bound for control events, or NULL. */
 	struct weft_settings settings;
 	uint32_t address_format;
 	int mr_mode;
+	uint64_t last_key;
 	bool mr_events; /* Registrations complete through `eq`. */
 	atomic_uint users;
 };
+
+static inline struct weft_domain *weft_domain_of(struct fid *fid)
+{
+	return container_of(fid, struct weft_domain, fid.fid);
+}
+
+/* The info's domain_attr->auth_key, if any, replaces the setting. */
+void weft_apply_domain_key(struct weft_settings *settings, const struct fi_info *info);
 
 /* An endpoint's binding to an AV. It caches what indexes mean, so it must hear of removals. */
 struct weft_av_binding {
@@ -41,6 +58,9 @@ struct weft_av {
 	struct weft_directory *directory;
 	struct weft_av_binding *bindings; /* A utlist DL; the AV is busy while it has any. */
 	struct fid_eq *eq;
+	struct weft_roster *roster; /* Of a named AV. */
+	unsigned context_bits;
+	bool read_only;
 	bool asynchronous; /* Insertions complete through the EQ. */
 };
 
@@ -68,6 +88,22 @@ int weft_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_
 extern struct fi_ops_mr weft_mr_ops;
 int weft_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq,
 		 void *context);
-int weft_cq_trywait(struct fid *fid);
+int weft_counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
+		      void *context);
+int weft_wait_set_open(struct fid_fabric *fabric, struct fi_wait_attr *attr, struct fid_wait **fid);
+int weft_poll_set_open(struct fid_domain *domain, struct fi_poll_attr *attr, struct fid_poll **fid);
+int weft_pep_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **fid,
+		  void *context);
+int weft_sep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **sep,
+		  void *context);
+int weft_stx_open(struct fid_domain *domain, struct fi_tx_attr *attr, struct fid_stx **stx,
+		  void *context);
+int weft_srx_open(struct fid_domain *domain, struct fi_rx_attr *attr, struct fid_ep **srx,
+		  void *context);
+int weft_query_atomic(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op op,
+		      struct fi_atomic_attr *attr, uint64_t flags);
 int weft_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep,
 		 void *context);
+
+/* The extensions. */
+extern struct fi_weft_heap_ops weft_heap_ops;

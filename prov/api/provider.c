@@ -3,12 +3,16 @@
 #include "base/log.h"
 #include "base/service.h"
 #include "config.h"
+#include "link/port.h"
+#include "proto/driver.h"
 
 #include <sodium.h>
 
 /* libfabric unloads the plugin at exit even if objects are still open. */
 static void cleanup(void)
 {
+	weft_driver_stop_all();
+	weft_port_drain_all();
 	weft_service_stop();
 }
 

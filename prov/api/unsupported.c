@@ -16,22 +16,6 @@
 REFUSE(int, bind, struct fid *fid, struct fid *other, uint64_t flags)
 REFUSE(int, control, struct fid *fid, int command, void *argument)
 REFUSE(int, ops_open, struct fid *fid, const char *name, uint64_t flags, void **ops, void *context)
-REFUSE(int, passive_ep, struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **pep,
-       void *context)
-REFUSE(int, wait_open, struct fid_fabric *fabric, struct fi_wait_attr *attr, struct fid_wait **set)
-REFUSE(int, cq_open, struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq,
-       void *context)
-REFUSE(int, endpoint, struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep,
-       void *context)
-REFUSE(int, cntr_open, struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **cntr,
-       void *context)
-REFUSE(int, poll_open, struct fid_domain *domain, struct fi_poll_attr *attr, struct fid_poll **set)
-REFUSE(int, stx_context, struct fid_domain *domain, struct fi_tx_attr *attr, struct fid_stx **stx,
-       void *context)
-REFUSE(int, srx_context, struct fid_domain *domain, struct fi_rx_attr *attr, struct fid_ep **srx,
-       void *context)
-REFUSE(int, query_atomic, struct fid_domain *domain, enum fi_datatype type, enum fi_op op,
-       struct fi_atomic_attr *attr, uint64_t flags)
 REFUSE(int, query_collective, struct fid_domain *domain, enum fi_collective_op op,
        struct fi_collective_attr *attr, uint64_t flags)
 REFUSE(int, av_set, struct fid_av *av, struct fi_av_set_attr *attr, struct fid_av_set **set,
@@ -49,80 +33,29 @@ REFUSE(int, tx_ctx, struct fid_ep *sep, int index, struct fi_tx_attr *attr, stru
 REFUSE(int, rx_ctx, struct fid_ep *sep, int index, struct fi_rx_attr *attr, struct fid_ep **ep,
        void *context)
 
-REFUSE(static ssize_t, read, struct fid_ep *ep, void *buf, size_t count, void *desc, fi_addr_t peer,
-       uint64_t address, uint64_t key, void *context)
-REFUSE(static ssize_t, rma_vector, struct fid_ep *ep, const struct iovec *iov, void **desc,
-       size_t count, fi_addr_t peer, uint64_t address, uint64_t key, void *context)
-REFUSE(static ssize_t, rma_msg, struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
-REFUSE(static ssize_t, write, struct fid_ep *ep, const void *buf, size_t count, void *desc,
-       fi_addr_t peer, uint64_t address, uint64_t key, void *context)
-REFUSE(static ssize_t, inject_write, struct fid_ep *ep, const void *buf, size_t count,
-       fi_addr_t peer, uint64_t address, uint64_t key)
-REFUSE(static ssize_t, writedata, struct fid_ep *ep, const void *buf, size_t count, void *desc,
-       uint64_t data, fi_addr_t peer, uint64_t address, uint64_t key, void *context)
-REFUSE(static ssize_t, inject_writedata, struct fid_ep *ep, const void *buf, size_t count,
-       uint64_t data, fi_addr_t peer, uint64_t address, uint64_t key)
+REFUSE(ssize_t, cancel, struct fid *fid, void *context)
+REFUSE(ssize_t, size_left, struct fid_ep *ep)
 
-struct fi_ops_rma weft_no_rma_ops = {
-	.size = sizeof(struct fi_ops_rma),
-	.read = weft_no_read,
-	.readv = weft_no_rma_vector,
-	.writev = weft_no_rma_vector,
-	.readmsg = weft_no_rma_msg,
-	.writemsg = weft_no_rma_msg,
-	.write = weft_no_write,
-	.inject = weft_no_inject_write,
-	.writedata = weft_no_writedata,
-	.injectdata = weft_no_inject_writedata,
-};
+int weft_no_getopt(struct fid *fid, int level, int name, void *value, size_t *size)
+{
+	return weft_no_setopt(fid, level, name, value, 0);
+}
 
-REFUSE(static ssize_t, atomic, struct fid_ep *ep, const void *buf, size_t count, void *desc,
-       fi_addr_t peer, uint64_t address, uint64_t key, enum fi_datatype type, enum fi_op op,
-       void *context)
-REFUSE(static ssize_t, atomicv, struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
-       size_t count, fi_addr_t peer, uint64_t address, uint64_t key, enum fi_datatype type,
-       enum fi_op op, void *context)
-REFUSE(static ssize_t, atomicmsg, struct fid_ep *ep, const struct fi_msg_atomic *msg,
-       uint64_t flags)
-REFUSE(static ssize_t, inject_atomic, struct fid_ep *ep, const void *buf, size_t count,
-       fi_addr_t peer, uint64_t address, uint64_t key, enum fi_datatype type, enum fi_op op)
-REFUSE(static ssize_t, fetch_atomic, struct fid_ep *ep, const void *buf, size_t count, void *desc,
-       void *result, void *result_desc, fi_addr_t peer, uint64_t address, uint64_t key,
-       enum fi_datatype type, enum fi_op op, void *context)
-REFUSE(static ssize_t, fetch_atomicv, struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
-       size_t count, struct fi_ioc *results, void **result_desc, size_t result_count,
-       fi_addr_t peer, uint64_t address, uint64_t key, enum fi_datatype type, enum fi_op op,
-       void *context)
-REFUSE(static ssize_t, fetch_atomicmsg, struct fid_ep *ep, const struct fi_msg_atomic *msg,
-       struct fi_ioc *results, void **result_desc, size_t result_count, uint64_t flags)
-REFUSE(static ssize_t, compare_atomic, struct fid_ep *ep, const void *buf, size_t count, void *desc,
-       const void *compare, void *compare_desc, void *result, void *result_desc, fi_addr_t peer,
-       uint64_t address, uint64_t key, enum fi_datatype type, enum fi_op op, void *context)
-REFUSE(static ssize_t, compare_atomicv, struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
-       size_t count, const struct fi_ioc *compares, void **compare_desc, size_t compare_count,
-       struct fi_ioc *results, void **result_desc, size_t result_count, fi_addr_t peer,
-       uint64_t address, uint64_t key, enum fi_datatype type, enum fi_op op, void *context)
-REFUSE(static ssize_t, compare_atomicmsg, struct fid_ep *ep, const struct fi_msg_atomic *msg,
-       const struct fi_ioc *compares, void **compare_desc, size_t compare_count,
-       struct fi_ioc *results, void **result_desc, size_t result_count, uint64_t flags)
-REFUSE(static int, atomicvalid, struct fid_ep *ep, enum fi_datatype type, enum fi_op op,
-       size_t *count)
+int weft_no_setopt(struct fid *fid, int level, int name, const void *value, size_t size)
+{
+	return weft_refuse(FI_ENOPROTOOPT, EP_CTRL, "the object has no option %d at level %d", name,
+			   level);
+}
 
-struct fi_ops_atomic weft_no_atomic_ops = {
-	.size = sizeof(struct fi_ops_atomic),
-	.write = weft_no_atomic,
-	.writev = weft_no_atomicv,
-	.writemsg = weft_no_atomicmsg,
-	.inject = weft_no_inject_atomic,
-	.readwrite = weft_no_fetch_atomic,
-	.readwritev = weft_no_fetch_atomicv,
-	.readwritemsg = weft_no_fetch_atomicmsg,
-	.compwrite = weft_no_compare_atomic,
-	.compwritev = weft_no_compare_atomicv,
-	.compwritemsg = weft_no_compare_atomicmsg,
-	.writevalid = weft_no_atomicvalid,
-	.readwritevalid = weft_no_atomicvalid,
-	.compwritevalid = weft_no_atomicvalid,
+struct fi_ops_ep weft_bare_ep_ops = {
+	.size = sizeof(struct fi_ops_ep),
+	.cancel = weft_no_cancel,
+	.getopt = weft_no_getopt,
+	.setopt = weft_no_setopt,
+	.tx_ctx = weft_no_tx_ctx,
+	.rx_ctx = weft_no_rx_ctx,
+	.rx_size_left = weft_no_size_left,
+	.tx_size_left = weft_no_size_left,
 };
 
 REFUSE(static ssize_t, barrier, struct fid_ep *ep, fi_addr_t group, void *context)

@@ -10,23 +10,6 @@ int weft_no_bind(struct fid *fid, struct fid *other, uint64_t flags);
 int weft_no_control(struct fid *fid, int command, void *argument);
 int weft_no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
 
-int weft_no_passive_ep(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **pep,
-		       void *context);
-int weft_no_wait_open(struct fid_fabric *fabric, struct fi_wait_attr *attr, struct fid_wait **set);
-
-int weft_no_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq,
-		    void *context);
-int weft_no_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep,
-		     void *context);
-int weft_no_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **cntr,
-		      void *context);
-int weft_no_poll_open(struct fid_domain *domain, struct fi_poll_attr *attr, struct fid_poll **set);
-int weft_no_stx_context(struct fid_domain *domain, struct fi_tx_attr *attr, struct fid_stx **stx,
-			void *context);
-int weft_no_srx_context(struct fid_domain *domain, struct fi_rx_attr *attr, struct fid_ep **srx,
-			void *context);
-int weft_no_query_atomic(struct fid_domain *domain, enum fi_datatype type, enum fi_op op,
-			 struct fi_atomic_attr *attr, uint64_t flags);
 int weft_no_query_collective(struct fid_domain *domain, enum fi_collective_op op,
 			     struct fi_collective_attr *attr, uint64_t flags);
 int weft_no_av_set(struct fid_av *av, struct fi_av_set_attr *attr, struct fid_av_set **set,
@@ -44,7 +27,11 @@ int weft_no_tx_ctx(struct fid_ep *sep, int index, struct fi_tx_attr *attr, struc
 		   void *context);
 int weft_no_rx_ctx(struct fid_ep *sep, int index, struct fi_rx_attr *attr, struct fid_ep **ep,
 		   void *context);
+ssize_t weft_no_cancel(struct fid *fid, void *context);
+ssize_t weft_no_size_left(struct fid_ep *ep);
+/* These two answer -FI_ENOPROTOOPT. */
+int weft_no_getopt(struct fid *fid, int level, int name, void *value, size_t *size);
+int weft_no_setopt(struct fid *fid, int level, int name, const void *value, size_t size);
 
-extern struct fi_ops_rma weft_no_rma_ops;
-extern struct fi_ops_atomic weft_no_atomic_ops;
+extern struct fi_ops_ep weft_bare_ep_ops;
 extern struct fi_ops_collective weft_no_collective_ops;

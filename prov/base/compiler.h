@@ -1,6 +1,8 @@
 /* Hints to the compiler and the processor. */
 #pragma once
 
+#include <stddef.h>
+
 #define weft_likely(condition) __builtin_expect(!!(condition), 1)
 #define weft_unlikely(condition) __builtin_expect(!!(condition), 0)
 

@@ -7,7 +7,7 @@ size_t weft_iov_slice(struct weft_iov *slice, const struct iovec *parts, size_t 
 	size_t taken = 0;
 
 	slice->count = 0;
-	for (size_t i = 0; i < count && taken < size; i++) {
+	for (size_t i = 0; i < count && taken < size && slice->count < WEFT_IOV_LIMIT; i++) {
 		if (offset >= parts[i].iov_len) {
 			offset -= parts[i].iov_len;
 			continue;

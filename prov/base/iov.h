@@ -57,16 +57,7 @@ WEFT_INLINE size_t weft_iov_size(const struct iovec *parts, size_t count)
 	return size;
 }
 
-WEFT_INLINE void weft_iov_set(struct weft_iov *iov, const struct iovec *parts, size_t count)
-{
-	iov->count = count;
-	if (weft_likely(count == 1))
-		iov->parts[0] = parts[0];
-	else if (count)
-		memcpy(iov->parts, parts, count * sizeof(*parts));
-}
-
-/* Up to `size` bytes of `parts`, from `offset` on, with no empty part. Returns their number. */
+/* Up to `size` bytes from `offset` on, in as many parts as fit. Returns the number of bytes. */
 size_t weft_iov_slice(struct weft_iov *slice, const struct iovec *parts, size_t count,
 		      size_t offset, size_t size);
 
@@ -76,11 +67,21 @@ size_t weft_iov_gather(uint8_t *to, const struct iovec *parts, size_t count, siz
 size_t weft_iov_scatter(const struct iovec *parts, size_t count, size_t offset, const uint8_t *from,
 			size_t size);
 
-/* Fills the parts from their start with as much of `from` as fits. */
-WEFT_INLINE void weft_iov_fill(const struct weft_iov *iov, const uint8_t *from, size_t size)
+/* Copies the first `size` bytes of the parts, which have that many. */
+WEFT_INLINE void weft_iov_pack(uint8_t *to, const struct iovec *parts, size_t count, size_t size)
 {
-	if (weft_likely(iov->count == 1))
-		weft_copy(iov->parts[0].iov_base, from, weft_min(size, iov->parts[0].iov_len));
+	if (weft_likely(count == 1))
+		weft_copy(to, parts->iov_base, size);
 	else
-		weft_iov_scatter(iov->parts, iov->count, 0, from, size);
+		weft_iov_gather(to, parts, count, 0, size);
+}
+
+/* Fills the parts from their start with as much of `from` as fits. */
+WEFT_INLINE void weft_iov_fill(const struct iovec *parts, size_t count, const uint8_t *from,
+			       size_t size)
+{
+	if (weft_likely(count == 1))
+		weft_copy(parts->iov_base, from, weft_min(size, parts->iov_len));
+	else
+		weft_iov_scatter(parts, count, 0, from, size);
 }

@@ -13,3 +13,9 @@
 #define WEFT_AUTH_KEY_LIMIT 256
 /* The text of an error entry, with its terminator. */
 #define WEFT_ERROR_TEXT_SIZE 192
+/* Remote ranges in one RMA or atomic call. */
+#define WEFT_RANGE_LIMIT 4
+/* The bytes that one atomic call may change. */
+#define WEFT_ATOMIC_LIMIT ((size_t)4096)
+/* Transmit or receive contexts of a scalable endpoint. */
+#define WEFT_CONTEXT_LIMIT 256

@@ -153,3 +153,13 @@ ssize_t weft_sealed_size(int fd)
 		return weft_refuse(FI_EIO, CORE, "a peer's memory is not sealed against shrinking");
 	return status.st_size;
 }
+
+uint8_t *weft_map_shared(int fd, size_t size)
+{
+	uint8_t *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (base == MAP_FAILED)
+		return NULL;
+	madvise(base, size, MADV_DONTFORK);
+	return base;
+}

@@ -3,6 +3,7 @@
 
 #include "base/compiler.h"
 
+#include <stdint.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -32,3 +33,5 @@ ssize_t weft_local_receive(int fd, void *data, size_t size, int *fds, size_t fd_
 int weft_sealed_memfd(const char *label, size_t size);
 /* The size of a received memfd, or -FI_EIO if it could shrink under a mapping. */
 ssize_t weft_sealed_size(int fd);
+/* Maps it for this process and not its children. NULL sets errno. */
+uint8_t *weft_map_shared(int fd, size_t size);

@@ -258,3 +258,11 @@ int weft_settings_read(struct weft_settings *settings)
 		valid &= read_setting(&table[i], settings);
 	return valid ? 0 : -FI_EINVAL;
 }
+
+void weft_settings_set_key(struct weft_settings *settings, const uint8_t *key, size_t size)
+{
+	if (!key || !size)
+		return;
+	settings->auth_key = (struct weft_auth_key){.size = size};
+	memcpy(settings->auth_key.bytes, key, size);
+}

@@ -39,3 +39,5 @@ void weft_settings_define(void);
 
 /* Reads the environment. A bad value is printed with its name and gives -FI_EINVAL. */
 int weft_settings_read(struct weft_settings *settings);
+/* A key from an fi_info, if there is one, replaces the setting. It is within the limit. */
+void weft_settings_set_key(struct weft_settings *settings, const uint8_t *key, size_t size);

@@ -5,6 +5,7 @@
 #include "proto/directory.h"
 
 #include "base/log.h"
+#include "proto/roster.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,11 +28,17 @@ struct weft_directory {
 	size_t first_open_word; /* Every word of `used` before it is full. */
 	uint32_t *buckets;
 	bool linked;
+	struct weft_roster *roster; /* Or NULL. The slots mirror its first `mirrored` entries. */
+	size_t mirrored;
 };
 
-struct weft_directory *weft_directory_open(void)
+struct weft_directory *weft_directory_open(struct weft_roster *roster)
 {
-	return calloc(1, sizeof(struct weft_directory));
+	struct weft_directory *directory = calloc(1, sizeof(*directory));
+
+	if (directory)
+		directory->roster = roster;
+	return directory;
 }
 
 void weft_directory_close(struct weft_directory *directory)
@@ -122,8 +129,8 @@ static bool grow(struct weft_directory *directory)
 	return true;
 }
 
-int weft_directory_insert(struct weft_directory *directory, const struct weft_address *address,
-			  fi_addr_t *index)
+static int fill_slot(struct weft_directory *directory, const struct weft_address *address,
+		     fi_addr_t *index)
 {
 	size_t word = directory->first_open_word, words = directory->capacity / WORD_BITS;
 
@@ -142,10 +149,36 @@ int weft_directory_insert(struct weft_directory *directory, const struct weft_ad
 	return 0;
 }
 
+int weft_directory_insert(struct weft_directory *directory, const struct weft_address *address,
+			  fi_addr_t *index)
+{
+	return directory->roster ? weft_roster_append(directory->roster, address, index)
+				 : fill_slot(directory, address, index);
+}
+
+static void catch_up(struct weft_directory *directory)
+{
+	fi_addr_t index;
+
+	while (directory->roster && directory->mirrored < weft_roster_count(directory->roster) &&
+	       !fill_slot(directory, weft_roster_at(directory->roster, directory->mirrored),
+			  &index))
+		directory->mirrored++;
+}
+
+static bool is_removed(const struct weft_directory *directory, fi_addr_t index)
+{
+	return directory->roster && weft_roster_is_removed(directory->roster, index);
+}
+
 int weft_directory_remove(struct weft_directory *directory, fi_addr_t index)
 {
-	if (!is_used(directory, index))
+	if (!weft_directory_at(directory, index))
 		return weft_refuse(FI_EINVAL, AV, "fi_addr %zu is not in the AV", (size_t)index);
+	if (directory->roster) {
+		weft_roster_remove(directory->roster, index);
+		return 0;
+	}
 	if (directory->linked)
 		unlink_slot(directory, index);
 	directory->used[index / WORD_BITS] &= ~bit_of(index);
@@ -154,10 +187,12 @@ int weft_directory_remove(struct weft_directory *directory, fi_addr_t index)
 	return 0;
 }
 
-const struct weft_address *weft_directory_at(const struct weft_directory *directory,
-					     fi_addr_t index)
+const struct weft_address *weft_directory_at(struct weft_directory *directory, fi_addr_t index)
 {
-	return is_used(directory, index) ? &directory->slots[index].address : NULL;
+	catch_up(directory);
+	return is_used(directory, index) && !is_removed(directory, index)
+		       ? &directory->slots[index].address
+		       : NULL;
 }
 
 static bool has_identity(const struct weft_address *address, const struct weft_identity *identity)
@@ -170,6 +205,7 @@ static bool has_identity(const struct weft_address *address, const struct weft_i
 fi_addr_t weft_directory_find(struct weft_directory *directory,
 			      const struct weft_identity *identity)
 {
+	catch_up(directory);
 	if (!directory->capacity)
 		return FI_ADDR_NOTAVAIL;
 	if (!directory->linked)
@@ -179,7 +215,7 @@ fi_addr_t weft_directory_find(struct weft_directory *directory,
 	for (uint32_t index = first; index != NO_SLOT;) {
 		const struct slot *slot = &directory->slots[index];
 
-		if (has_identity(&slot->address, identity))
+		if (!is_removed(directory, index) && has_identity(&slot->address, identity))
 			return index;
 		index = slot->next == first ? NO_SLOT : slot->next;
 	}

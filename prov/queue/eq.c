@@ -19,6 +19,9 @@ struct weft_event {
 
 static void event_discard(struct weft_event *event)
 {
+	/* Nobody else can answer a connection request that was never read. */
+	if (event->info && event->info->handle)
+		fi_close(event->info->handle);
 	fi_freeinfo(event->info);
 	free(event);
 }
@@ -101,25 +104,28 @@ int weft_eq_post_bytes(struct weft_eq *eq, uint32_t type, const uint8_t *bytes, 
 	return post(eq, &eq->events, &header, bytes, NULL);
 }
 
-static void forget_in(struct weft_event **list, const struct fid *fid)
+static void move_out(struct weft_event **list, const struct fid *fid, struct weft_event **dropped)
 {
 	struct weft_event *kept = NULL, *event, *next;
 
 	DL_FOREACH_SAFE(*list, event, next) {
-		if (event->subject == fid)
-			event_discard(event);
-		else
-			DL_APPEND(kept, event);
+		struct weft_event **to = event->subject == fid ? dropped : &kept;
+
+		DL_APPEND(*to, event);
 	}
 	*list = kept;
 }
 
 void weft_eq_forget(struct weft_eq *eq, const struct fid *fid)
 {
+	struct weft_event *dropped = NULL, *event, *next;
+
 	weft_lock(&eq->lock);
-	forget_in(&eq->events, fid);
-	forget_in(&eq->errors, fid);
+	move_out(&eq->events, fid, &dropped);
+	move_out(&eq->errors, fid, &dropped);
 	weft_unlock(&eq->lock);
+	DL_FOREACH_SAFE(dropped, event, next)
+		event_discard(event);
 }
 
 static size_t copy_what_fits(uint8_t *to, size_t room, const uint8_t *from, size_t size)

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/system.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -31,7 +32,7 @@ static struct weft_sleeper *sleeper_open(void)
 
 	if (!sleeper)
 		return NULL;
-	sleeper->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	sleeper->fd = weft_new_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (sleeper->fd < 0) {
 		free(sleeper);
 		return NULL;
@@ -99,9 +100,9 @@ static int open_sources_fd(struct weft_wait *wait)
 
 	if (wait->sources_fd >= 0)
 		return 0;
-	int fd = epoll_create1(EPOLL_CLOEXEC);
+	int fd = weft_new_fd(epoll_create1(EPOLL_CLOEXEC));
 	if (fd < 0)
-		return -errno;
+		return fd;
 	for (size_t i = 0; i < wait->source_count && !ret; i++)
 		ret = watch(fd, wait->sources[i]->fd);
 	if (ret)
@@ -111,21 +112,25 @@ static int open_sources_fd(struct weft_wait *wait)
 	return ret;
 }
 
+/* It watches the sources itself, since the kernel limits how deep epolls nest. */
 static int open_exported_fd(struct weft_wait *wait)
 {
-	int ret = open_sources_fd(wait);
-
-	if (ret)
-		return ret;
 	wait->exported = sleeper_open();
 	if (!wait->exported)
 		return -errno;
-	wait->exported_fd = epoll_create1(EPOLL_CLOEXEC);
+	wait->exported_fd = weft_new_fd(epoll_create1(EPOLL_CLOEXEC));
 	if (wait->exported_fd < 0)
-		return -errno;
+		return wait->exported_fd;
 	enlist(wait, wait->exported);
-	ret = watch(wait->exported_fd, wait->sources_fd);
-	return ret ? ret : watch(wait->exported_fd, wait->exported->fd);
+	return watch(wait->exported_fd, wait->exported->fd);
+}
+
+static void unwatch(struct weft_wait *wait, const struct weft_source *source)
+{
+	if (wait->sources_fd >= 0)
+		epoll_ctl(wait->sources_fd, EPOLL_CTL_DEL, source->fd, NULL);
+	if (wait->exported_fd >= 0)
+		epoll_ctl(wait->exported_fd, EPOLL_CTL_DEL, source->fd, NULL);
 }
 
 int weft_wait_init(struct weft_wait *wait, struct weft_lock *lock, enum fi_wait_obj kind)
@@ -174,8 +179,12 @@ int weft_wait_add_source(struct weft_wait *wait, struct weft_source *source)
 	wait->sources = sources;
 
 	int ret = wait->sources_fd < 0 ? 0 : watch(wait->sources_fd, source->fd);
-	if (ret)
+	if (!ret && wait->exported_fd >= 0)
+		ret = watch(wait->exported_fd, source->fd);
+	if (ret) {
+		unwatch(wait, source);
 		return ret;
+	}
 	sources[wait->source_count++] = source;
 	/* Sleepers have not armed the newcomer. */
 	weft_wait_wake(wait);
@@ -188,8 +197,7 @@ void weft_wait_remove_source(struct weft_wait *wait, struct weft_source *source)
 		if (wait->sources[i] != source)
 			continue;
 		wait->sources[i] = wait->sources[--wait->source_count];
-		if (wait->sources_fd >= 0)
-			epoll_ctl(wait->sources_fd, EPOLL_CTL_DEL, source->fd, NULL);
+		unwatch(wait, source);
 		return;
 	}
 }
@@ -271,6 +279,11 @@ static void waiter_sleep(struct weft_waiter *waiter, uint64_t time_left)
 
 	ppoll(fds, count_of(fds), waiter->deadline == UINT64_MAX ? NULL : &timeout, NULL);
 	delist(waiter->wait, waiter->sleeper);
+	weft_waiter_keep_spinning(waiter);
+}
+
+void weft_waiter_keep_spinning(struct weft_waiter *waiter)
+{
 	waiter->armed = false;
 	waiter->spin_end = weft_now() + SPIN_TIME;
 }
@@ -281,7 +294,7 @@ bool weft_waiter_pause(struct weft_waiter *waiter)
 
 	if (now >= waiter->deadline)
 		return false;
-	if (now < waiter->spin_end)
+	if (now < waiter->spin_end && waiter->wait->source_count)
 		return true;
 	if (waiter->armed)
 		waiter_sleep(waiter, waiter->deadline - now);

@@ -10,8 +10,8 @@ struct weft_sleeper;
 
 /* Something that must be polled for a queue to fill. Both calls run under the wait's lock. */
 struct weft_source {
-	/* `reader` is the CQ being read, if any: polling may stop once it has enough. */
-	void (*progress)(struct weft_source *source, const struct weft_cq *reader);
+	/* True if it found work. It may stop once `reader`, if any, has no room left. */
+	bool (*progress)(struct weft_source *source, const struct weft_cq *reader);
 	/* True if the source is idle and `fd` turns readable when that ends. */
 	bool (*arm)(struct weft_source *source);
 	int fd;
@@ -62,14 +62,19 @@ WEFT_INLINE void weft_wait_wake(struct weft_wait *wait)
 		weft_wait_wake_sleepers(wait);
 }
 
-WEFT_INLINE void weft_wait_progress(struct weft_wait *wait, const struct weft_cq *reader)
+WEFT_INLINE bool weft_wait_progress(struct weft_wait *wait)
 {
+	bool worked = false;
+
 	for (size_t i = 0; i < wait->source_count; i++)
-		wait->sources[i]->progress(wait->sources[i], reader);
+		worked |= wait->sources[i]->progress(wait->sources[i], NULL);
+	return worked;
 }
 
 /* A negative timeout never ends. None of the three is called with wait->lock held. */
 void weft_waiter_init(struct weft_waiter *waiter, struct weft_wait *wait, int timeout_ms);
 /* Spins, then sleeps, until trying again is worthwhile. False once the time is up. */
 bool weft_waiter_pause(struct weft_waiter *waiter);
+/* The last try found work, so more may follow soon. */
+void weft_waiter_keep_spinning(struct weft_waiter *waiter);
 void weft_waiter_fini(struct weft_waiter *waiter);

@@ -47,7 +47,7 @@ static size_t first_holding(const uint32_t *model, uint32_t n)
 
 START_TEST(agrees_with_an_array)
 {
-	struct weft_directory *directory = weft_directory_open();
+	struct weft_directory *directory = weft_directory_open(NULL);
 	uint32_t model[MODEL_SIZE] = {0};
 	unsigned seed = 1;
 
@@ -85,7 +85,7 @@ START_TEST(a_million_addresses_take_under_128_bytes_each)
 {
 	const uint32_t count = (1 << 20) + 1;
 	size_t before = allocated(), misplaced = 0;
-	struct weft_directory *directory = weft_directory_open();
+	struct weft_directory *directory = weft_directory_open(NULL);
 
 	for (uint32_t n = 0; n < count; n++)
 		misplaced += insert_nth(directory, n) != n;

@@ -16,13 +16,15 @@ static int turn; /* Under the lock. */
 static bool source_busy;
 static eventfd_t gathered;
 
-static void source_progress(struct weft_source *source, const struct weft_cq *reader)
+static bool source_progress(struct weft_source *source, const struct weft_cq *reader)
 {
 	eventfd_t count;
 
 	(void)reader;
-	if (!eventfd_read(source->fd, &count))
-		gathered += count;
+	if (eventfd_read(source->fd, &count))
+		return false;
+	gathered += count;
+	return true;
 }
 
 static bool source_arm(struct weft_source *source)
@@ -108,7 +110,7 @@ START_TEST(a_source_wakes_a_sleeper)
 	ck_assert_int_eq(pthread_create(&thread, NULL, feed_source, NULL), 0);
 	weft_waiter_init(&waiter, &queue_wait, -1);
 	do
-		weft_wait_progress(&queue_wait, NULL);
+		weft_wait_progress(&queue_wait);
 	while (!gathered && weft_waiter_pause(&waiter));
 	weft_waiter_fini(&waiter);
 	pthread_join(thread, NULL);
@@ -125,7 +127,7 @@ START_TEST(a_wait_lasts_its_timeout)
 	start(FI_WAIT_FD);
 	weft_waiter_init(&waiter, &queue_wait, 20);
 	while (weft_waiter_pause(&waiter))
-		weft_wait_progress(&queue_wait, NULL);
+		weft_wait_progress(&queue_wait);
 	weft_waiter_fini(&waiter);
 	ck_assert_uint_ge(weft_now() - began, 20 * WEFT_MILLISECOND);
 

@@ -1,0 +1,274 @@
+/* A link's life: dialed or admitted, announced to its owner, ended and closed. */
+#include "link/shm/link.h"
+#include "base/log.h"
+#include "link/bind.h"
+#include "link/dial.h"
+#include "link/port.h"
+#include "link/tcp/link.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+#include <utlist.h>
+
+static const struct weft_link_ops *const link_ops[WEFT_LINK_KINDS] = {
+	[WEFT_LINK_SHM] = &weft_shm_ops,
+	[WEFT_LINK_TCP] = &weft_tcp_ops,
+};
+
+int weft_port_gift(const struct weft_link *link)
+{
+	return weft_link_is_local(link) ? link->port->shm.pool.fd : -1;
+}
+
+void weft_port_post_news(struct weft_port *port)
+{
+	if (!atomic_exchange(&port->has_news, true))
+		eventfd_write(port->mailbox.fd, 1);
+}
+
+static void post(struct weft_link *link, enum weft_link_news news,
+		 const struct weft_greeting_data *data)
+{
+	struct weft_port *port = link->port;
+
+	if (!link->news)
+		DL_APPEND2(port->news, link, news_prev, news_next);
+	link->news |= news;
+	weft_port_post_news(port);
+	if (port->observe)
+		port->observe(port, link, news, data);
+}
+
+static void end(struct weft_link *link, int error, const char *cause,
+		const struct weft_greeting_data *data)
+{
+	weft_service_lock();
+	if (!link->error) {
+		link->error = error;
+		link->cause = cause;
+		weft_watch_change(&link->socket, 0);
+		post(link, WEFT_LINK_ENDED, data);
+		weft_dial_stop(link);
+	}
+	weft_service_unlock();
+}
+
+void weft_link_end(struct weft_link *link, int error, const char *cause)
+{
+	end(link, error, cause, NULL);
+}
+
+void weft_link_rejected(struct weft_link *link, const struct weft_greeting_data *data)
+{
+	end(link, FI_ECONNREFUSED, "it rejected the connection", data);
+}
+
+static void socket_ready(struct weft_watch *watch, uint32_t events)
+{
+	struct weft_link *link = container_of(watch, struct weft_link, socket);
+
+	/* The event may be left over from an earlier owner of the descriptor. */
+	if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR) && weft_link_has_hung_up(link))
+		weft_link_end(link, FI_ECONNRESET, "it closed its endpoint or died");
+	else if (link->ops->writable)
+		link->ops->writable(link);
+}
+
+bool weft_link_has_hung_up(const struct weft_link *link)
+{
+	struct pollfd socket = {.fd = link->socket.fd, .events = POLLRDHUP};
+	int ready;
+
+	while ((ready = poll(&socket, 1, 0)) < 0 && errno == EINTR)
+		continue;
+	return ready;
+}
+
+int weft_link_meet(struct weft_link *link, const struct weft_greeting *theirs, int fd)
+{
+	link->incarnation = theirs->incarnation;
+	link->allowance_taken = theirs->allowance;
+	return link->ops->meet(link, theirs, fd);
+}
+
+void weft_link_announce(struct weft_link *link, const struct weft_greeting_data *data)
+{
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = link};
+
+	link->greeted = true;
+	link->socket.ready = socket_ready;
+	post(link, WEFT_LINK_OPENED, data);
+	if (weft_watch_change(&link->socket, EPOLLRDHUP) ||
+	    epoll_ctl(link->port->epoll_fd, EPOLL_CTL_ADD, link->socket.fd, &event))
+		weft_link_end(link, errno, "the kernel cannot watch another socket");
+	else if (link->ops->writable)
+		link->ops->writable(link);
+}
+
+struct weft_link *weft_port_take_news(struct weft_port *port, unsigned *news)
+{
+	eventfd_t count;
+
+	weft_service_lock();
+	struct weft_link *link = port->news;
+	if (link) {
+		DL_DELETE2(port->news, link, news_prev, news_next);
+		*news = link->news;
+		link->news = 0;
+	} else {
+		eventfd_read(port->mailbox.fd, &count);
+		port->has_news = false;
+	}
+	weft_service_unlock();
+
+	if (link && *news & WEFT_LINK_OPENED) {
+		link->open = true;
+		link->ops->adopt(link);
+	}
+	if (link && *news & WEFT_LINK_ENDED)
+		link->ended = true;
+	if (link && link->open)
+		link->ops->ready(link);
+	return link;
+}
+
+/* Under the service lock. */
+static int link_open(struct weft_port *port, enum weft_link_kind kind,
+		     const struct weft_greeting_data *data, struct weft_greeting *ours,
+		     struct weft_link **opened)
+{
+	struct weft_link *link = calloc(1, port->user->link_size);
+
+	if (!link)
+		return -FI_ENOMEM;
+	link->kind = kind;
+	link->ops = link_ops[kind];
+	link->port = port;
+	link->socket.fd = -1;
+	link->allowance_given = port->user->allowance(port, port->link_count);
+
+	ours->incarnation = port->incarnation;
+	ours->allowance = link->allowance_given;
+	ours->identity = weft_address_identity(&port->listener.address);
+	if (data)
+		ours->data = *data;
+
+	int ret = link->ops->init(link, ours);
+	if (ret) {
+		free(link);
+		return ret;
+	}
+	DL_APPEND(port->links, link);
+	port->link_count++;
+	weft_port_keep_ticking(port);
+	*opened = link;
+	return 0;
+}
+
+void weft_link_close(struct weft_link *link)
+{
+	struct weft_port *port = link->port;
+
+	weft_port_deactivate(link);
+	weft_service_lock();
+	weft_watch_change(&link->socket, 0);
+	weft_dial_stop(link);
+	if (link->news)
+		DL_DELETE2(port->news, link, news_prev, news_next);
+	DL_DELETE(port->links, link);
+	port->link_count--;
+	weft_service_unlock();
+
+	if (link->greeted)
+		epoll_ctl(port->epoll_fd, EPOLL_CTL_DEL, link->socket.fd, NULL);
+	link->ops->fini(link);
+	weft_watch_close(&link->socket);
+}
+
+static int dial(struct weft_port *port, const struct weft_address *target,
+		struct weft_greeting *hello, const struct weft_greeting_data *data,
+		struct weft_link **dialed)
+{
+	struct weft_link *link;
+	int fd = port->settings->links[WEFT_LINK_SHM] ? weft_dial_locally(&target->socket)
+						      : -ECONNREFUSED;
+
+	if (fd < 0 && fd != -ECONNREFUSED)
+		return fd;
+
+	int ret = link_open(port, fd < 0 ? WEFT_LINK_TCP : WEFT_LINK_SHM, data, hello, &link);
+	if (ret)
+		goto close_fd;
+	link->dialed = true;
+	link->identity = weft_address_identity(target);
+	ret = weft_dial_start(link, target, hello, fd);
+	if (!ret) {
+		*dialed = link;
+		return 0;
+	}
+
+	weft_link_close(link);
+	free(link);
+close_fd:
+	if (fd >= 0)
+		close(fd);
+	return ret;
+}
+
+int weft_port_dial(struct weft_port *port, const struct weft_address *target,
+		   enum weft_greeting_kind kind, const struct weft_greeting_data *data,
+		   struct weft_link **link)
+{
+	struct weft_greeting hello = {.kind = kind};
+
+	weft_service_lock();
+	int ret = dial(port, target, &hello, data, link);
+	weft_service_unlock();
+	if (ret)
+		weft_info(EP_CTRL, "cannot dial %s: %s", weft_socket_text(&target->socket).text,
+			  strerror(-ret));
+	return ret;
+}
+
+static int admit(struct weft_port *port, struct weft_caller *caller,
+		 const struct weft_greeting_data *data)
+{
+	struct weft_greeting welcome = {.kind = WEFT_WELCOME};
+	struct weft_link *link;
+
+	if (!port->settings->links[caller->kind])
+		return weft_refuse(FI_EINVAL, EP_CTRL,
+				   "FI_WEFT_LINKS leaves out the caller's link");
+
+	int ret = link_open(port, caller->kind, data, &welcome, &link);
+	if (ret)
+		return ret;
+	link->identity = caller->hello.greeting.identity;
+	weft_watch_move(&link->socket, &caller->socket, NULL);
+	ret = weft_link_meet(link, &caller->hello.greeting, caller->hello.fd);
+	weft_watch_move(&caller->socket, &link->socket, NULL);
+	/* A caller that has hung up may have left frames behind, so its link opens anyway. */
+	if (!ret && weft_caller_answer(caller, &welcome, weft_port_gift(link)) == -EAGAIN)
+		ret = -FI_EAGAIN;
+	if (ret) {
+		weft_link_close(link);
+		free(link);
+		return ret;
+	}
+	link->spoken = true;
+	weft_watch_move(&link->socket, &caller->socket, NULL);
+	weft_caller_close(caller);
+	weft_link_announce(link, NULL);
+	return 0;
+}
+
+int weft_port_admit(struct weft_port *port, struct weft_caller *caller,
+		    const struct weft_greeting_data *data)
+{
+	weft_service_lock();
+	int ret = admit(port, caller, data);
+	weft_service_unlock();
+	return ret;
+}

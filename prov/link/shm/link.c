@@ -1,0 +1,147 @@
+/* Opening and closing the two lanes of a link. */
+#include "link/shm/link.h"
+
+#include "base/log.h"
+#include "link/port.h"
+#include "link/shm/heaps.h"
+#include "link/shm/visit.h"
+
+#include <utlist.h>
+
+#define FIRST_LIMIT (WEFT_SHM_PAGE - WEFT_CACHE_LINE)
+
+static uint32_t lane_offset(const struct weft_shm_writer *out)
+{
+	return (uint8_t *)out->lane - (uint8_t *)out->pool->header;
+}
+
+static int shm_init(struct weft_link *link, struct weft_greeting *ours)
+{
+	struct weft_shm_port *port = &link->port->shm;
+	uint32_t offset = weft_shm_pool_get(&port->pool, WEFT_SHM_PAGE);
+
+	if (!offset)
+		return weft_refuse(FI_ENOSPC, EP_CTRL, "no room for another local peer");
+
+	uint8_t *page = memset((uint8_t *)port->pool.header + offset, 0, WEFT_SHM_PAGE);
+	link->shm.out = (struct weft_shm_writer){.cursor = page + sizeof(struct weft_shm_lane),
+						 .limit = page + FIRST_LIMIT,
+						 .stamp = WEFT_SHM_FIRST_STAMP,
+						 .always_ring = true,
+						 .lane = (struct weft_shm_lane *)page,
+						 .pool = &port->pool,
+						 .opened = 1};
+	link->shm.our_bit = port->next_bit++ % WEFT_SHM_BELLS;
+	port->pool.lanes++;
+	ours->lane = offset;
+	ours->bell_bit = link->shm.our_bit;
+	ours->barriers = port->pool.barriers;
+	return 0;
+}
+
+static int shm_meet(struct weft_link *link, const struct weft_greeting *theirs, int fd)
+{
+	struct weft_shm_link *shm = &link->shm;
+
+	if (fd < 0 || !theirs->lane || theirs->lane % WEFT_SHM_PAGE ||
+	    theirs->lane >= WEFT_SHM_POOL_SIZE)
+		return -EPROTO;
+
+	int ret = weft_shm_pool_map(fd, &shm->their_pool);
+	if (ret)
+		return ret;
+	shm->their_lane = (struct weft_shm_lane *)((uint8_t *)shm->their_pool + theirs->lane);
+	shm->their_bit = theirs->bell_bit % WEFT_SHM_BELLS;
+	shm->their_barriers = theirs->barriers;
+	shm->pid = weft_local_peer(link->socket.fd);
+	return 0;
+}
+
+static void shm_adopt(struct weft_link *link)
+{
+	struct weft_shm_link *shm = &link->shm;
+	const uint8_t *page = (const uint8_t *)shm->their_lane;
+
+	shm->in = (struct weft_shm_reader){.cursor = page + sizeof(struct weft_shm_lane),
+					   .limit = page + FIRST_LIMIT,
+					   .stamp = WEFT_SHM_FIRST_STAMP,
+					   .lane = shm->their_lane,
+					   .pool = shm->their_pool};
+	shm->out.always_ring = !shm->their_barriers || !shm->out.pool->barriers;
+	DL_APPEND2(link->port->shm.bells[shm->our_bit], shm, bell_prev, bell_next);
+	/* Sleepers have not asked this link for attention. */
+	weft_port_disarm(link->port);
+	if (link->dialed)
+		weft_shm_ring(shm);
+}
+
+static void release_lane(struct weft_shm_writer *out)
+{
+	for (uint32_t i = out->reclaimed; i != out->opened; i++) {
+		struct weft_shm_segment *segment = &out->segments[i % WEFT_SHM_SEGMENTS];
+
+		if (segment->size)
+			weft_shm_pool_put(out->pool, segment->offset, segment->size);
+	}
+	weft_shm_pool_put(out->pool, lane_offset(out), WEFT_SHM_PAGE);
+}
+
+static void shm_fini(struct weft_link *link)
+{
+	struct weft_shm_link *shm = &link->shm;
+
+	if (link->open)
+		DL_DELETE2(link->port->shm.bells[shm->our_bit], shm, bell_prev, bell_next);
+	weft_shm_shut_out(link);
+	weft_shm_unmap_heaps(link);
+	if (shm->their_pool)
+		weft_shm_pool_unmap(shm->their_pool);
+	/* A peer that is still there may still use the lane, so then it is never reused. */
+	if (!link->spoken || weft_link_has_hung_up(link))
+		release_lane(&shm->out);
+	shm->out.pool->lanes--;
+}
+
+static void shm_ready(struct weft_link *link)
+{
+	char byte;
+
+	if (!link->open)
+		return;
+	for (int i = 0; i < 64 && recv(link->socket.fd, &byte, 1, MSG_DONTWAIT) > 0; i++)
+		continue;
+	/* Whoever sent the byte cleared the flag, and other threads may sleep on. */
+	if (link->port->armed)
+		atomic_store(&link->port->shm.pool.header->sleeping, 1);
+	weft_port_activate(link);
+}
+
+/* Once the hello is sent, the peer can read our pool whether or not we are there. */
+static size_t shm_undelivered(struct weft_link *link)
+{
+	const struct weft_shm_writer *out = &link->shm.out;
+
+	return !link->spoken && out->cursor != (const uint8_t *)(out->lane + 1);
+}
+
+static size_t shm_write(struct weft_link *link, const struct iovec *parts, size_t count)
+{
+	return weft_shm_write(&link->shm, parts, count);
+}
+
+static size_t shm_read(struct weft_link *link, const struct iovec *parts, size_t count)
+{
+	return weft_shm_read(&link->shm, parts, count);
+}
+
+/* link.h calls the ring directly for frames. */
+const struct weft_link_ops weft_shm_ops = {
+	.init = shm_init,
+	.meet = shm_meet,
+	.adopt = shm_adopt,
+	.fini = shm_fini,
+	.ready = shm_ready,
+	.undelivered = shm_undelivered,
+	.write = shm_write,
+	.read = shm_read,
+};

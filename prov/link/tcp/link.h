@@ -1,0 +1,50 @@
+/* The TCP link. On the wire, each frame is its header, its body and then any stream. */
+#pragma once
+
+#include "link/link.h"
+
+#define WEFT_TCP_BUFFER_SIZE (64 * WEFT_KIB)
+
+struct weft_tcp_buffer {
+	uint8_t *bytes;
+	size_t start, end;
+};
+
+struct weft_tcp_link {
+	struct weft_link *link;
+	struct weft_tcp_link *prev, *next; /* Among the port's open links. */
+	struct weft_tcp_link *dirty_prev, *dirty_next;
+	bool dirty;	     /* The owner has left output behind. */
+	bool blocked;	     /* The owner has more to write than the socket took. */
+	bool awaits_room;    /* The port's epoll reports when that ends. */
+	uint64_t idle_polls; /* The port's count at the last write. */
+
+	struct weft_tcp_buffer in;
+	bool readable;
+
+	pthread_mutex_t lock; /* Guards output, which the service thread flushes. */
+	struct weft_tcp_buffer out;
+	uint64_t written_at;
+	int fd;	     /* -1 until the greeting is over. */
+	bool broken; /* Writing has failed. What has arrived is still read. */
+
+	/* The service thread's. */
+	uint64_t next_check;
+	bool suspect;
+};
+
+extern const struct weft_link_ops weft_tcp_ops;
+
+/* output.c */
+uint8_t *weft_tcp_reserve(struct weft_link *link, size_t size);
+void weft_tcp_commit(struct weft_link *link, struct weft_frame frame, bool more);
+size_t weft_tcp_write(struct weft_link *link, const struct iovec *parts, size_t count);
+void weft_tcp_flush(struct weft_link *link);
+void weft_tcp_flush_dirty(struct weft_port *port, bool idle);
+void weft_tcp_forget_dirty(struct weft_tcp_link *tcp);
+void weft_tcp_writable(struct weft_link *link);
+void weft_tcp_flush_due(struct weft_timer *timer);
+size_t weft_tcp_undelivered(struct weft_link *link);
+
+/* liveness.c */
+void weft_tcp_check(struct weft_link *link);

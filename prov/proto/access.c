@@ -1,0 +1,238 @@
+/*
+ * Accesses to one peer take effect in order: frames are served in order, and a direct access starts
+ * only when all earlier ones have ended.
+ */
+#include "proto/access.h"
+
+#include "proto/sender.h"
+#include "proto/share.h"
+
+static void issue(struct weft_op *op)
+{
+	weft_output_issue(op);
+	op->conn->accesses++;
+	op->conn->replies += !!(op->flags & FI_READ);
+}
+
+static void withdraw(struct weft_op *op)
+{
+	struct weft_conn *conn = op->conn;
+
+	if (op->issued) {
+		conn->accesses--;
+		conn->replies -= !!(op->flags & FI_READ);
+	}
+	if (conn->barrier == op)
+		conn->barrier = NULL;
+	weft_output_retire(op);
+}
+
+void weft_access_end(struct weft_op *op, const struct weft_fault *fault)
+{
+	if (fault)
+		weft_report_fault(
+			op->outlet,
+			&(struct fi_cq_tagged_entry){.op_context = op->context,
+						     .flags = op->flags & WEFT_ENTRY_FLAGS},
+			fault);
+	else
+		weft_report_sent(op->outlet, op->flags, op->context);
+	withdraw(op);
+	free(op->saved);
+	op->saved = NULL;
+}
+
+static void deny(struct weft_op *op, enum weft_denial denial)
+{
+	static const char *const causes[WEFT_DENIALS] = {
+		[WEFT_WRONG_KEY] = "it has no region with that key",
+		[WEFT_WRONG_RANGE] = "the range is not within the region with that key",
+		[WEFT_WRONG_RIGHT] = "the region with that key does not allow this access",
+	};
+
+	weft_op_end(op, &(struct weft_fault){FI_EACCES, causes[denial], op->conn->peer, 0});
+}
+
+static enum weft_start start_frames(struct weft_op *op, const struct weft_access *access)
+{
+	struct weft_conn *conn = op->conn;
+	bool fetches = access->form & WEFT_FETCHES, is_atomic = access->form & WEFT_IS_ATOMIC;
+	size_t outgoing = weft_operand_size(access->form, access->operation, access->size);
+	size_t streamed = outgoing > WEFT_SHORT_LIMIT ? outgoing : 0, packed = outgoing - streamed;
+	size_t header_size = weft_access_header_size(access->range_count);
+	struct weft_frame frame = {.size = header_size +
+					   (access->form & WEFT_COMPARES ? 2 * packed : packed),
+				   .kind = is_atomic ? WEFT_ATOMIC
+					   : fetches ? WEFT_READ
+						     : WEFT_WRITE};
+
+	if (conn->ops[WEFT_WRITING] || conn->notes ||
+	    (fetches && conn->replies == WEFT_REPLY_LIMIT))
+		return WEFT_BLOCKED;
+
+	uint8_t *body = weft_link_reserve(&conn->link, frame.size);
+	if (!body)
+		return WEFT_BLOCKED;
+	weft_iov_pack(body + header_size, access->operands.parts, access->operands.count, packed);
+	if (access->form & WEFT_COMPARES)
+		weft_iov_pack(body + header_size + packed, access->compares.parts,
+			      access->compares.count, packed);
+	frame.flags = weft_access_pack(access, op->pooled.id, op->target, body);
+	weft_link_commit(&conn->link, frame, streamed);
+
+	weft_count_access(conn, access);
+	issue(op);
+	op->end = fetches ? access->size : streamed;
+	if (fetches)
+		weft_op_stage(op, WEFT_AWAITING);
+	else
+		weft_output_stream(op, streamed, true);
+	return WEFT_STARTED;
+}
+
+static enum weft_start start_share(struct weft_op *op, const struct weft_direct *direct)
+{
+	const struct weft_access *access = &op->saved->access;
+	struct iovec theirs = {(uint8_t *)(uintptr_t)direct->address, access->size};
+
+	if (!weft_link_can_reach(&op->conn->link, &theirs, 1)) {
+		op->saved->by_frames = true;
+		return start_frames(op, access);
+	}
+	issue(op);
+	op->conn->barrier = op;
+	op->tag = access->ranges->key;
+	op->end = access->size;
+	op->saved->noticed = direct->noticed;
+	weft_buffer_point(&op->copy.theirs, theirs);
+	weft_share_lead(op, access->form & WEFT_FETCHES ? WEFT_PULL : WEFT_PUSH, direct->serial);
+	return WEFT_STARTED;
+}
+
+void weft_access_copied(struct weft_op *op, bool copied)
+{
+	struct weft_conn *conn = op->conn;
+
+	if (copied) {
+		weft_count_access(conn, &op->saved->access);
+		if (op->saved->noticed)
+			weft_direct_notice(conn, &op->saved->access);
+		weft_op_end(op, NULL);
+		return;
+	}
+	/* The target will serve it, or say what is wrong with it. */
+	withdraw(op);
+	op->saved->by_frames = true;
+	weft_op_unlist(op);
+	op->list = &conn->ops[WEFT_BACKLOG];
+	DL_PREPEND(*op->list, op);
+	conn->waiting++;
+}
+
+static bool could_be_shared(const struct weft_op *op, const struct weft_access *access)
+{
+	return access->size >= WEFT_LARGE_ACCESS && access->range_count == 1 &&
+	       weft_link_is_local(&op->conn->link) && op->conn->link.shm.access != WEFT_SHM_DENIED;
+}
+
+static enum weft_start start(struct weft_op *op, const struct weft_access *access)
+{
+	struct weft_conn *conn = op->conn;
+	struct weft_direct direct;
+
+	/* A local peer's windows show once the link is open, and it may never poll for a frame. */
+	if (weft_output_is_fenced(conn, op->flags) ||
+	    (!conn->link.open && weft_link_is_local(&conn->link)))
+		return WEFT_BLOCKED;
+	if (op->saved && op->saved->by_frames)
+		return start_frames(op, access);
+	if (conn->accesses)
+		return could_be_shared(op, access) ? WEFT_BLOCKED : start_frames(op, access);
+
+	switch (weft_direct(conn, access, &direct)) {
+	case WEFT_WAS_DIRECT:
+		issue(op);
+		weft_op_end(op, NULL);
+		return WEFT_STARTED;
+	case WEFT_WAS_DENIED:
+		issue(op);
+		deny(op, direct.denial);
+		return WEFT_STARTED;
+	case WEFT_BY_FRAMES:
+		return start_frames(op, access);
+	case WEFT_BY_SHARE:
+		op->saved = op->saved ?: weft_access_save(access);
+		return op->saved ? start_share(op, &direct) : start_frames(op, access);
+	default:
+		return WEFT_BLOCKED;
+	}
+}
+
+enum weft_start weft_access_start(struct weft_op *op)
+{
+	return start(op, &op->saved->access);
+}
+
+static int submit(struct weft_sender *sender, struct weft_op *op, const struct weft_access *access)
+{
+	struct weft_conn *conn = op->conn;
+	bool is_next = !conn->barrier && !conn->ops[WEFT_BACKLOG] &&
+		       !(conn->ops[WEFT_PARKED] && op->flags & FI_FENCE);
+
+	if (is_next && start(op, access) == WEFT_STARTED)
+		return 0;
+	if (conn->waiting >= sender->backlog_limit)
+		return -FI_EAGAIN;
+	op->saved = op->saved ?: weft_access_save(access);
+	if (!op->saved)
+		return -FI_EAGAIN;
+	weft_output_enqueue(op);
+	/* A caller that only injects would otherwise never drive the backlog. */
+	weft_station_progress(sender->station);
+	return 0;
+}
+
+ssize_t weft_access_miss(struct weft_sender *sender, const struct weft_access *access)
+{
+	struct weft_parts buffer = weft_access_buffer(access);
+	struct weft_op *op;
+	int ret = weft_sender_begin(sender, WEFT_ACCESSING, access->to, access->size, &op);
+
+	if (ret)
+		return ret;
+	op->flags = access->flags;
+	op->context = access->context;
+	ret = weft_buffer_init(&op->buffer, buffer.parts, buffer.count) ? submit(sender, op, access)
+									: -FI_EAGAIN;
+	if (ret)
+		weft_sender_undo(sender, op);
+	return ret;
+}
+
+enum weft_verdict weft_take_nak(struct weft_conn *conn, struct weft_body *body)
+{
+	struct weft_op *op = conn->ops[WEFT_UNACKED];
+	uint32_t denial;
+
+	if (!weft_body_take(body, &denial) || !denial || denial >= WEFT_DENIALS || !op)
+		return WEFT_MALFORMED;
+	deny(op, denial);
+	return WEFT_TAKEN;
+}
+
+enum weft_verdict weft_take_reply(struct weft_conn *conn, struct weft_body *body)
+{
+	struct weft_reply reply;
+	struct weft_op *op = weft_body_take(body, &reply) ? weft_op_named(conn, reply.id) : NULL;
+
+	if (!op || op->role != WEFT_ACCESSING || !weft_op_is_in(op, WEFT_AWAITING) ||
+	    reply.denial >= WEFT_DENIALS || body->size != (reply.denial ? 0 : op->size))
+		return WEFT_MALFORMED;
+	if (reply.denial) {
+		deny(op, reply.denial);
+	} else {
+		weft_buffer_fill(&op->buffer, body->bytes, body->size);
+		weft_op_end(op, NULL);
+	}
+	return WEFT_TAKEN;
+}

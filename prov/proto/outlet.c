@@ -1,0 +1,30 @@
+/* Error entries, which name the peer and the cause. */
+#include "proto/outlet.h"
+
+#include "base/log.h"
+#include "proto/peer.h"
+
+#include <stdio.h>
+
+void weft_post_fault(struct weft_outlet *outlet, const struct fi_cq_tagged_entry *entry,
+		     const struct weft_fault *fault)
+{
+	struct weft_cq_error error = {.error = fault->error, .overflow = fault->overflow};
+
+	if (fault->peer)
+		snprintf(error.text, sizeof(error.text), "peer %s: %s",
+			 weft_socket_text(&fault->peer->identity.socket).text, fault->cause);
+	else
+		memccpy(error.text, fault->cause, '\0', sizeof(error.text) - 1);
+	if (outlet->cq)
+		weft_cq_post_error(outlet->cq, entry, &error);
+	else if (fault->error != FI_ECANCELED)
+		weft_info(EP_DATA, "an operation failed with no CQ to say so: %s", error.text);
+}
+
+void weft_report_fault(struct weft_outlet *outlet, const struct fi_cq_tagged_entry *entry,
+		       const struct weft_fault *fault)
+{
+	weft_post_fault(outlet, entry, fault);
+	weft_count(outlet->counters[weft_event_of(entry->flags)], true);
+}

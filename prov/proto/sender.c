@@ -1,0 +1,43 @@
+/* The start of an outgoing operation. */
+#include "proto/sender.h"
+
+#include "base/log.h"
+
+int weft_sender_begin(struct weft_sender *sender, enum weft_role role, fi_addr_t to, size_t size,
+		      struct weft_op **begun)
+{
+	struct weft_station *station = sender->station;
+	struct weft_conn *conn = weft_conn_if_clear(station, to);
+	size_t target = weft_station_context(station, to);
+
+	if (size > WEFT_MAX_MESSAGE_SIZE)
+		return weft_refuse(FI_EMSGSIZE, EP_DATA, "%zu bytes exceed max_msg_size", size);
+	if (target >= WEFT_CONTEXT_LIMIT)
+		return weft_refuse(FI_EINVAL, EP_DATA, "there is no receive context %zu", target);
+
+	int ret = conn ? 0 : weft_conn_reach(station, to, &conn);
+	if (ret)
+		return ret;
+
+	struct weft_op *op = weft_op_get(station->ops, role);
+	if (!op) {
+		weft_station_progress(station);
+		return -FI_EAGAIN;
+	}
+	op->conn = conn;
+	op->outlet = &sender->outlet;
+	op->size = size;
+	op->target = target;
+	op->done = op->end = 0;
+	*begun = op;
+	return 0;
+}
+
+void weft_sender_undo(struct weft_sender *sender, struct weft_op *op)
+{
+	free(op->injected);
+	op->injected = NULL;
+	op->conn = NULL;
+	weft_op_put(sender->station->ops, op);
+	weft_station_progress(sender->station);
+}

@@ -1,0 +1,116 @@
+/*
+ * The completion queue. While a read polls the queue's only source, completions go straight into
+ * the reader's array (hard). All others wait in a queue that grows (soft). Everything but
+ * weft_cq_signal runs under the wait's lock.
+ */
+#pragma once
+
+#include "base/limits.h"
+#include "queue/wait.h"
+
+struct weft_cq_error {
+	int error; /* Positive. */
+	size_t overflow;
+	char text[WEFT_ERROR_TEXT_SIZE];
+};
+
+struct weft_soft_entry {
+	struct fi_cq_tagged_entry entry;
+	fi_addr_t source;
+	struct weft_cq_error *error;
+};
+
+struct weft_cq {
+	size_t room; /* In the reader's array; 0 outside a hard read. */
+	uint8_t *out;
+	fi_addr_t *out_sources;
+	size_t entry_size;
+
+	struct weft_soft_entry *soft;
+	size_t head, tail, capacity; /* The capacity is a power of two. */
+	unsigned unpolled_reads;
+	bool overrun; /* Memory ran out, and an entry was lost. */
+	atomic_bool signaled;
+	uint64_t hard_completions;
+	struct weft_wait wait;
+	char loan[WEFT_ERROR_TEXT_SIZE];
+};
+
+int weft_cq_init(struct weft_cq *cq, struct weft_lock *lock, enum fi_cq_format format,
+		 enum fi_wait_obj wait_kind);
+void weft_cq_fini(struct weft_cq *cq);
+
+bool weft_cq_grow(struct weft_cq *cq);
+void weft_cq_post_error(struct weft_cq *cq, const struct fi_cq_tagged_entry *entry,
+			const struct weft_cq_error *error);
+
+/* As fi_cq_readerr. The text goes to entry->err_data if `has_buffer`, and is lent otherwise. */
+ssize_t weft_cq_read_error(struct weft_cq *cq, struct fi_cq_err_entry *entry, bool has_buffer);
+int weft_cq_arm(struct weft_cq *cq);
+void weft_cq_signal(struct weft_cq *cq);
+
+/* Each format is a prefix of the tagged one. */
+WEFT_INLINE void weft_cq_format(uint8_t *out, size_t size, const struct fi_cq_tagged_entry *entry)
+{
+	struct fi_cq_tagged_entry *to = (struct fi_cq_tagged_entry *)out;
+
+	to->op_context = entry->op_context;
+	if (size == sizeof(struct fi_cq_entry))
+		return;
+	to->flags = entry->flags;
+	to->len = entry->len;
+	if (size == sizeof(struct fi_cq_msg_entry))
+		return;
+	to->buf = entry->buf;
+	to->data = entry->data;
+	if (size == sizeof(struct fi_cq_tagged_entry))
+		to->tag = entry->tag;
+}
+
+WEFT_INLINE void weft_cq_post_soft(struct weft_cq *cq, const struct fi_cq_tagged_entry *entry,
+				   fi_addr_t source, struct weft_cq_error *error)
+{
+	if (weft_likely(cq->tail - cq->head < cq->capacity) || weft_cq_grow(cq))
+		cq->soft[cq->tail++ & (cq->capacity - 1)] =
+			(struct weft_soft_entry){*entry, source, error};
+	weft_wait_wake(&cq->wait);
+}
+
+WEFT_INLINE void weft_cq_post(struct weft_cq *cq, const struct fi_cq_tagged_entry *entry,
+			      fi_addr_t source)
+{
+	if (!cq->room) {
+		weft_cq_post_soft(cq, entry, source, NULL);
+		return;
+	}
+	cq->room--;
+	weft_cq_format(cq->out, cq->entry_size, entry);
+	cq->out += cq->entry_size;
+	if (cq->out_sources)
+		*cq->out_sources++ = source;
+	cq->hard_completions++;
+}
+
+ssize_t weft_cq_read_soft(struct weft_cq *cq, uint8_t *out, size_t count, fi_addr_t *sources,
+			  bool *worked);
+
+/* As fi_cq_readfrom. `worked`: there was something to do, whether or not it completed. */
+WEFT_INLINE ssize_t weft_cq_read(struct weft_cq *cq, uint8_t *out, size_t count, fi_addr_t *sources,
+				 bool *worked)
+{
+	if (cq->head != cq->tail ||
+	    weft_unlikely(cq->wait.source_count != 1 || !count || cq->overrun))
+		return weft_cq_read_soft(cq, out, count, sources, worked);
+
+	uint64_t before = cq->hard_completions;
+	struct weft_source *source = cq->wait.sources[0];
+
+	cq->out = out;
+	cq->out_sources = sources;
+	cq->room = count;
+	*worked = source->progress(source, cq);
+	cq->room = 0;
+	if (cq->hard_completions != before)
+		return cq->hard_completions - before;
+	return cq->head == cq->tail ? -FI_EAGAIN : -FI_EAVAIL;
+}
