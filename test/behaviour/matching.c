@@ -179,6 +179,8 @@ JOB_TEST(matching_follows_the_model, .ranks = 3)
 	}
 	if (self->id == RECEIVER)
 		empty_model(model);
+	/* A sender that closed would take its unmatched large messages with it. */
+	barrier(self);
 	free(model);
 }
 

@@ -42,7 +42,8 @@ static size_t drain_buffer(struct rank *self, const struct op *buffer, const siz
 		expect_equal(entry.len, sizes[number]);
 		expect_equal((uint8_t *)entry.buf - (uint8_t *)room->iov_base, offset);
 		expect(offset + entry.len <= room->iov_len);
-		expect(pattern_matches(entry.buf, entry.len, number, 0));
+		expect(pattern_matches(entry.buf, entry.len, message_seed(&MESSAGE(.id = number)),
+				       0));
 		count++;
 	} while (!(entry.flags & FI_MULTI_RECV));
 	return count;

@@ -3,16 +3,6 @@
 
 #include <stdlib.h>
 
-static void expect_refusal(struct rank *self, uint64_t direction, fi_addr_t peer,
-			   struct message message, int error)
-{
-	struct op *op = abandon(op_create(self, direction, peer, message));
-	ssize_t status;
-
-	until_accepted(self, status, op_try_post(op));
-	expect_op(op, status == -error, "gave %zd, not %d", status, -error);
-}
-
 JOB_TEST(long_inject_is_refused, .ranks = 2)
 {
 	size_t size = self->info->tx_attr->inject_size + 1;

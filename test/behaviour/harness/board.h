@@ -3,6 +3,7 @@
 
 #include "address.h"
 
+#include <rdma/fi_rma.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/types.h>
@@ -23,6 +24,7 @@ struct board_entry {
 	atomic_bool killed_on_purpose;
 	atomic_uint barriers_reached;
 	atomic_uint notices_sent[MAX_RANKS];
+	struct fi_rma_iov window;    /* the region that the rank shared last */
 	atomic_size_t shared_number; /* for a test to pass to the other ranks */
 };
 

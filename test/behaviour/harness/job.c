@@ -153,7 +153,8 @@ static uint64_t messages_on(const struct run *run, const char *link)
 
 	for (int id = 0; id < run->job->ranks; id++)
 		total += link_report(run->board, id, link, "sent_messages") +
-			 link_report(run->board, id, link, "received_messages");
+			 link_report(run->board, id, link, "received_messages") +
+			 link_report(run->board, id, link, "direct_bytes");
 	return total;
 }
 
@@ -166,8 +167,8 @@ static void check_traffic(const struct run *run)
 	if (on_link && on_link == on_any)
 		return;
 	print_logs(run);
-	ck_abort_msg("[%s] the %s link carried %ju of %ju reported messages", config->name,
-		     config->link, (uintmax_t)on_link, (uintmax_t)on_any);
+	ck_abort_msg("[%s] the %s link carried %ju of %ju reported messages and direct bytes",
+		     config->name, config->link, (uintmax_t)on_link, (uintmax_t)on_any);
 }
 
 void job_run(const struct job *job, const struct link_config *config)

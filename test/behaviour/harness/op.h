@@ -30,6 +30,11 @@ struct message {
 	uint64_t data; /* CQ data; 0 for none */
 	bool untagged;
 
+	/* Where a read or write goes. */
+	struct fi_rma_iov window;
+	size_t offset;
+	size_t remote_pieces; /* 0 for one */
+
 	/* How it is posted. */
 	enum call call;
 	uint64_t flags;
@@ -50,7 +55,8 @@ struct op {
 	struct fi_context2 context; /* first, so that an entry's op_context is the operation */
 	struct op *next;
 	struct rank *rank;
-	uint64_t direction; /* FI_SEND or FI_RECV */
+	uint64_t direction; /* FI_SEND, FI_RECV, FI_WRITE or FI_READ */
+	uint64_t kind;	    /* FI_MSG, FI_TAGGED, FI_RMA or FI_ATOMIC */
 	fi_addr_t peer;
 	struct message message;
 	struct payload payload;
@@ -75,6 +81,9 @@ struct op *post_peek(struct rank *self, fi_addr_t from, uint64_t tag, uint64_t i
 struct op *op_create(struct rank *self, uint64_t direction, fi_addr_t peer, struct message message);
 ssize_t op_try_post(struct op *op);
 struct op *op_post(struct op *op);
+/* The post itself must fail with this error. */
+void expect_refusal(struct rank *self, uint64_t direction, fi_addr_t peer, struct message message,
+		    int error);
 uint64_t message_seed(const struct message *message);
 void free_ops(struct rank *self);
 

@@ -32,7 +32,7 @@ __attribute__((constructor)) static void make_pattern(void)
 
 static size_t pattern_start(uint64_t seed, size_t offset)
 {
-	return (seed % PERIOD * 7919 + offset) % PERIOD;
+	return (seed + offset) % PERIOD;
 }
 
 void pattern_fill(uint8_t *bytes, size_t size, uint64_t seed, size_t offset)
@@ -106,20 +106,22 @@ void payload_fill(struct payload *payload, uint64_t seed)
 	}
 }
 
-const char *payload_fault(const struct payload *payload, uint64_t seed, size_t size)
+const char *payload_fault(const struct payload *payload, uint64_t seed, size_t start, size_t size)
 {
 	const uint8_t *checked = payload->memory;
 
-	for (size_t i = 0, offset = 0; i < payload->piece_count; i++) {
-		const uint8_t *piece = payload->pieces[i].iov_base;
-		size_t used = MIN(payload->pieces[i].iov_len, size - offset);
+	for (size_t i = 0, done = 0; i < payload->piece_count; i++) {
+		size_t skipped = MIN(payload->pieces[i].iov_len, start);
+		size_t used = MIN(payload->pieces[i].iov_len - skipped, size - done);
+		const uint8_t *bytes = (uint8_t *)payload->pieces[i].iov_base + skipped;
 
-		if (!is_blank(checked, piece - checked))
-			return "bytes before a piece of the buffer were overwritten";
-		if (!pattern_matches(piece, used, seed, offset))
+		if (!is_blank(checked, bytes - checked))
+			return "bytes before a piece of the message were overwritten";
+		if (!pattern_matches(bytes, used, seed, done))
 			return "the buffer holds wrong bytes";
-		checked = piece + used;
-		offset += used;
+		checked = bytes + used;
+		start -= skipped;
+		done += used;
 	}
 	if (!is_blank(checked, payload->memory + payload->extent - checked))
 		return "bytes after the message were overwritten";

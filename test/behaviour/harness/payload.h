@@ -21,10 +21,12 @@ void payload_init(struct payload *payload, size_t size, size_t piece_count, uint
 void payload_fini(struct payload *payload);
 void payload_fill(struct payload *payload, uint64_t seed);
 void payload_blank(struct payload *payload);
-/* NULL if the pieces begin with size bytes of the pattern and all else is blank; else the fault. */
-const char *payload_fault(const struct payload *payload, uint64_t seed, size_t size);
+/* NULL if the pieces hold size bytes of the pattern from start on and all else is blank; else the
+ * fault. */
+const char *payload_fault(const struct payload *payload, uint64_t seed, size_t start, size_t size);
 
-/* For bytes that lie at the given offset of their message. */
+/* A seed is a place in one endless pattern. These are for bytes that lie at the given offset of
+ * their message. */
 void pattern_fill(uint8_t *bytes, size_t size, uint64_t seed, size_t offset);
 bool pattern_matches(const uint8_t *bytes, size_t size, uint64_t seed, size_t offset);
 bool is_blank(const uint8_t *bytes, size_t size);

@@ -1,5 +1,6 @@
 /* Turns a message's description into the libfabric call that sends or receives it. */
 #include "op.h"
+#include "remote.h"
 #include "sync.h"
 
 #include <rdma/fi_tagged.h>
@@ -7,9 +8,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#define OUTGOING (FI_SEND | FI_WRITE)
+
 uint64_t message_seed(const struct message *message)
 {
-	return message->tag * 100003 + message->id;
+	return (message->tag * 100003 + message->id) % UINT32_MAX * 7919 + message->offset;
 }
 
 struct op *op_create(struct rank *self, uint64_t direction, fi_addr_t peer, struct message message)
@@ -19,6 +22,9 @@ struct op *op_create(struct rank *self, uint64_t direction, fi_addr_t peer, stru
 
 	op->rank = self;
 	op->direction = direction;
+	op->kind = direction & (FI_READ | FI_WRITE) ? FI_RMA
+		   : message.untagged		    ? FI_MSG
+						    : FI_TAGGED;
 	op->peer = peer;
 	op->message = message;
 	if (message.call == CALL_PLAIN && message.flags)
@@ -27,7 +33,7 @@ struct op *op_create(struct rank *self, uint64_t direction, fi_addr_t peer, stru
 		op->message.ep = self->ep;
 	payload_init(&op->payload, message.size, MAX(message.pieces, 1),
 		     seed + message.size + direction);
-	if (direction == FI_SEND)
+	if (direction & OUTGOING)
 		payload_fill(&op->payload, seed);
 	op->next = atomic_exchange(&self->ops, op);
 	return op;
@@ -107,14 +113,16 @@ ssize_t op_try_post(struct op *op)
 
 	/* A copy that is wiped after the call: the provider may not keep the caller's array. */
 	memcpy(iov, op->payload.pieces, sizeof(iov));
-	if (message->call == CALL_MSG)
+	if (op->kind == FI_RMA)
+		status = call_rma(op, iov, count);
+	else if (message->call == CALL_MSG)
 		status = call_msg(op, iov, count);
 	else if (op->direction == FI_SEND)
 		status = call_send(op, iov, count);
 	else
 		status = call_receive(op, iov, count);
 	explicit_bzero(iov, sizeof(iov));
-	if (status || op->direction != FI_SEND)
+	if (status || !(op->direction & OUTGOING))
 		return status;
 	if (message->call == CALL_INJECT || (message->flags & FI_INJECT))
 		payload_blank(&op->payload);
@@ -157,4 +165,14 @@ struct op *post_claim(struct op *peek, size_t size, uint64_t flags)
 	peek->settled = false;
 	payload_init(&peek->payload, size, 2, size);
 	return op_post(peek);
+}
+
+void expect_refusal(struct rank *self, uint64_t direction, fi_addr_t peer, struct message message,
+		    int error)
+{
+	struct op *op = abandon(op_create(self, direction, peer, message));
+	ssize_t status;
+
+	until_accepted(self, status, op_try_post(op));
+	expect_op(op, status == -error, "gave %zd, not %d", status, -error);
 }

@@ -38,6 +38,16 @@ static struct fid_cq *open_cq(struct rank *self)
 	return cq;
 }
 
+struct fid_cntr *rank_open_counter(struct rank *self)
+{
+	struct fi_cntr_attr attr = {.events = FI_CNTR_EVENTS_COMP,
+				    .wait_obj = self->cq_attr.wait_obj};
+	struct fid_cntr *counter;
+
+	expect_ok(fi_cntr_open(self->domain, &attr, &counter, NULL));
+	return counter;
+}
+
 void rank_open_domain(struct rank *self)
 {
 	expect_ok(fi_getinfo(API_VERSION, self->node, self->service, self->getinfo_flags,
@@ -50,6 +60,8 @@ void rank_open_domain(struct rank *self)
 	expect_ok(fi_av_open(self->domain, &av_attr, &self->av, NULL));
 	self->tx_cq = open_cq(self);
 	self->rx_cq = self->separate_cqs ? open_cq(self) : self->tx_cq;
+	for (size_t i = 0; i < MAX_COUNTERS && self->counted[i]; i++)
+		self->counters[i] = rank_open_counter(self);
 }
 
 static void bind_endpoint(struct rank *self, struct fid_ep *ep)
@@ -57,6 +69,8 @@ static void bind_endpoint(struct rank *self, struct fid_ep *ep)
 	expect_ok(fi_ep_bind(ep, &self->av->fid, 0));
 	expect_ok(fi_ep_bind(ep, &self->tx_cq->fid, FI_TRANSMIT | self->cq_bind_flags));
 	expect_ok(fi_ep_bind(ep, &self->rx_cq->fid, FI_RECV | self->cq_bind_flags));
+	for (size_t i = 0; i < MAX_COUNTERS && self->counted[i]; i++)
+		expect_ok(fi_ep_bind(ep, &self->counters[i]->fid, self->counted[i]));
 }
 
 struct fid_ep *rank_bound_endpoint(struct rank *self)
@@ -126,6 +140,8 @@ void rank_close(struct rank *self)
 {
 	if (self->ep)
 		expect_ok(fi_close(&self->ep->fid));
+	for (size_t i = 0; i < MAX_COUNTERS && self->counted[i]; i++)
+		expect_ok(fi_close(&self->counters[i]->fid));
 	if (self->separate_cqs)
 		expect_ok(fi_close(&self->rx_cq->fid));
 	expect_ok(fi_close(&self->tx_cq->fid));

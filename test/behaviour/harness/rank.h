@@ -11,6 +11,8 @@
 #define PROVIDER_NAME "weft"
 #define API_VERSION FI_VERSION(1, 17)
 
+#define MAX_COUNTERS 6
+
 /* The usual roles. A rank's number is also its fi_addr_t in every rank that has joined. */
 enum {
 	SENDER,
@@ -33,6 +35,7 @@ struct rank {
 	struct fi_cq_attr cq_attr;
 	uint64_t cq_bind_flags;
 	bool separate_cqs;
+	uint64_t counted[MAX_COUNTERS]; /* what each counter is bound to; 0 for no counter */
 	/* How a wait for an operation gets completions; collect_by_polling at first. */
 	void (*collect)(struct rank *self);
 
@@ -41,7 +44,8 @@ struct rank {
 	struct fid_domain *domain;
 	struct fid_av *av;
 	struct fid_cq *tx_cq;
-	struct fid_cq *rx_cq; /* the same, unless separate_cqs */
+	struct fid_cq *rx_cq;			 /* the same, unless separate_cqs */
+	struct fid_cntr *counters[MAX_COUNTERS]; /* they wait as the CQs do */
 	struct fid_ep *ep;
 
 	struct op *_Atomic ops; /* all since the rank opened, newest first */
@@ -61,6 +65,7 @@ void rank_open_domain(struct rank *self); /* all but the endpoint */
 int rank_try_endpoint(struct rank *self, struct fid_ep **ep);
 struct fid_ep *rank_bound_endpoint(struct rank *self); /* not yet enabled */
 struct fid_ep *rank_enabled_endpoint(struct rank *self);
+struct fid_cntr *rank_open_counter(struct rank *self);
 void rank_open(struct rank *self);
 void rank_publish(struct rank *self, struct fid_ep *ep);
 fi_addr_t rank_insert(struct rank *self, const struct address *address);

@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#define KIND_FLAGS (FI_SEND | FI_RECV | FI_MSG | FI_TAGGED)
+#define KIND_FLAGS \
+	(FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC)
 
 #define expect_field(op, actual, wanted) \
 	expect_op(op, (uint64_t)(actual) == (uint64_t)(wanted), "has %s %#jx, not %#jx", #actual, \
@@ -16,17 +17,19 @@ void fail_op_at(const char *file, int line, const struct op *op, const char *for
 {
 	static const char *const calls[] = {"plain", "vector", "msg", "inject"};
 	const struct message *m = &op->message;
+	char kind[64];
 	char fault[512];
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(fault, sizeof(fault), format, arguments);
 	va_end(arguments);
-	fail_rank_at(file, line,
-		     "the %s %s of line %d (%s call, size %zu, tag %#jx, id %ju, flags %#jx) %s",
-		     m->untagged ? "untagged" : "tagged",
-		     op->direction == FI_SEND ? "send" : "receive", m->line, calls[m->call],
-		     m->size, (uintmax_t)m->tag, (uintmax_t)m->id, (uintmax_t)m->flags, fault);
+	fi_tostr_r(kind, sizeof(kind), &(uint64_t){op->kind | op->direction}, FI_TYPE_CAPS);
+	fail_rank_at(
+		file, line,
+		"the operation of line %d (%s, %s call, size %zu, tag %#jx, id %ju, flags %#jx) %s",
+		m->line, kind, calls[m->call], m->size, (uintmax_t)m->tag, (uintmax_t)m->id,
+		(uintmax_t)m->flags, fault);
 }
 
 const struct completion *await_end(struct op *op)
@@ -51,7 +54,7 @@ static void expect_ending(struct op *op, int error)
 
 	expect_op(op, entry->err == error, "ended with error %d, not %d (%s) %s", entry->err, error,
 		  fi_strerror(error), op->completion.cause);
-	expect_field(op, kind, op->direction | (op->message.untagged ? FI_MSG : FI_TAGGED));
+	expect_field(op, kind, op->direction | op->kind);
 }
 
 static void expect_labels(const struct op *op, const struct message *sent)
@@ -69,8 +72,8 @@ static void expect_labels(const struct op *op, const struct message *sent)
 
 void expect_bytes(const struct op *op, struct message sent)
 {
-	const char *fault =
-		payload_fault(&op->payload, message_seed(&sent), MIN(sent.size, op->message.size));
+	const char *fault = payload_fault(&op->payload, message_seed(&sent), 0,
+					  MIN(sent.size, op->message.size));
 
 	expect_op(op, !fault, "went wrong: %s", fault);
 }
@@ -127,6 +130,8 @@ void finish(struct op *op)
 		return;
 	}
 	expect_ending(op, 0);
+	if (op->kind == FI_RMA && op->direction == FI_READ)
+		expect_bytes(op, op->message);
 	/* A provider that read the buffer after this would deliver blanks. */
 	payload_blank(&op->payload);
 	settle(op);
