@@ -154,7 +154,9 @@ void weft_match_add_message(struct weft_match_queue *queue, struct weft_message 
 
 static struct weft_message *message_of(struct weft_index_node *node, size_t slot)
 {
-	return container_of(node - slot, struct weft_message, nodes[0]);
+	struct weft_index_node *first = node - slot;
+
+	return container_of(first, struct weft_message, nodes[0]);
 }
 
 static struct weft_message *search_index(struct weft_match_queue *queue, size_t slot,
