@@ -1,12 +1,12 @@
 /* Times releasing a random live block and allocating another, of 16 B to 64 KiB, log-uniformly. */
-#include "heap.h"
-
 #include <math.h>
 #include <unistd.h>
 
 #include "base/memory_limit.h"
+#include "commands.h"
 #include "fail.h"
 #include "heap/heap.h"
+#include "print.h"
 #include "timing.h"
 
 enum {
@@ -106,25 +106,7 @@ static void measure(struct results *results, size_t point, struct step *steps)
 	weft_heap_close(contenders[0].heap);
 }
 
-void heap_select(struct options *options)
-{
-	static const struct workload workload = {
-		.name = "heap",
-		.sweep = SWEEP_DEPTHS,
-		.figure = FIGURE_TIME,
-		.summary =
-			"a release and an allocation of 16 B to 64 KiB, by number of live blocks",
-	};
-
-	options->test_count = 1;
-	options->tests[0] = &workload;
-	options->provider_count = 2;
-	options->providers[0] = (struct provider){.label = "weft"};
-	options->providers[1] = (struct provider){.label = "malloc"};
-	options->touch = false;
-}
-
-void heap_run_rounds(struct results *results)
+static void run_rounds(struct results *results)
 {
 	struct step *steps = allocate(STEPS, sizeof(*steps));
 
@@ -133,4 +115,27 @@ void heap_run_rounds(struct results *results)
 		measure(results, point, steps);
 	}
 	free(steps);
+}
+
+int heap_main(int argc, char **argv)
+{
+	static const char usage[] =
+		"Usage: weft_bench heap [--depths LIST] [--rounds N] [--csv]\n"
+		"Time Weft's allocator beside malloc, on one trace. A depth counts live blocks.\n";
+	static const struct workload workload = {
+		.name = "heap",
+		.sweep = SWEEP_DEPTHS,
+		.figure = FIGURE_TIME,
+		.summary =
+			"a release and an allocation of 16 B to 64 KiB, by number of live blocks",
+	};
+	static struct options options;
+
+	options_parse_brief(argc, argv, usage, &options);
+	options.test_count = 1;
+	options.tests[0] = &workload;
+	options.provider_count = 2;
+	options.providers[0] = (struct provider){.label = "weft"};
+	options.providers[1] = (struct provider){.label = "malloc"};
+	return measure_and_print(&options, run_rounds);
 }

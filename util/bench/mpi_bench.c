@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "cpu.h"
 #include "fail.h"
 #include "parse.h"
 #include "payload.h"
@@ -38,8 +39,10 @@ struct test {
 
 static void make_payloads(struct process *process, size_t size, size_t slots)
 {
-	payloads_init(&process->payloads, payloads_footprint(size, slots), process->rank != 0,
-		      false);
+	size_t memory_size = payloads_memory_size(size, slots, 0);
+
+	payloads_init(&process->payloads, allocate(1, memory_size), memory_size, process->rank != 0,
+		      0);
 	payloads_arrange(&process->payloads, size, slots);
 }
 
@@ -57,7 +60,7 @@ static void run_latency(struct process *process, uint64_t iterations)
 
 	if (rank > 1)
 		return;
-	payloads_spoil(payloads);
+	payloads_spoil(payloads, iterations);
 	while (iterations--) {
 		if (rank == 0)
 			MPI_Send(payloads->outgoing, size, MPI_BYTE, 1, TAG_DATA, MPI_COMM_WORLD);
@@ -90,7 +93,7 @@ static void run_stream(struct process *process, uint64_t iterations)
 
 	if (process->rank > 1)
 		return;
-	payloads_spoil(payloads);
+	payloads_spoil(payloads, iterations);
 	for (uint64_t step = 0; step < HALVES * (iterations + 1); step++) {
 		int first = (int)(step % HALVES) * count;
 		int end = step < HALVES * iterations ? first + count : first;
@@ -185,12 +188,11 @@ static void measure(const struct test *test, size_t size, double budget)
 	} while (!pacer_finished(&pacer, elapsed));
 	test->verify(&process);
 
-	double rate = (double)(pacer.iterations * messages) / elapsed;
-
+	messages *= pacer.iterations;
 	if (process.rank == 0)
-		printf("%s,%zu,%.2f,%.2f,%.0f\n", test->name, size, 1e9 / rate, rate,
-		       rate * (double)size);
-	payloads_fini(&process.payloads);
+		printf("%s,%zu,%.2f,%zu\n", test->name, size, 1e9 * elapsed / (double)messages,
+		       messages);
+	free(process.payloads.memory);
 	free(process.terms);
 	free(process.sums);
 }
@@ -200,6 +202,7 @@ int main(int argc, char **argv)
 	const struct test *chosen[LIST_CAPACITY];
 	struct number_list sizes;
 	struct word_list names;
+	int ranks;
 	int rank;
 
 	if (argc < 3 || argc > 4)
@@ -214,8 +217,11 @@ int main(int argc, char **argv)
 
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+	if ((unsigned)ranks <= allowed_cpu_count())
+		pin_to_cpu(rank);
 	if (rank == 0)
-		puts("test,size,ns_per_message,messages_per_s,bytes_per_s");
+		puts("test,size,ns_per_message,messages");
 	for (size_t test = 0; test < names.count; test++)
 		for (size_t i = 0; i < sizes.count; i++)
 			measure(chosen[test], sizes.values[i], budget);

@@ -2,8 +2,10 @@
 #include "options.h"
 
 #include <getopt.h>
+#include <string.h>
 #include <strings.h>
 
+#include "commands.h"
 #include "config.h"
 #include "fail.h"
 #include "payload.h"
@@ -22,9 +24,11 @@ enum {
 	MAX_ROUNDS = 1000,
 	MAX_DEPTH = 16 << 20,
 	MAX_WINDOW = 512,
+	MAX_PEERS = 4096,
+	FIRST_VARIATION_KEY = 256,
 };
 
-static const struct option long_options[] = {
+static const struct option fixed_options[] = {
 	{"providers", required_argument, NULL, 'p'},
 	{"tests", required_argument, NULL, 't'},
 	{"sizes", required_argument, NULL, 's'},
@@ -33,41 +37,43 @@ static const struct option long_options[] = {
 	{"rounds", required_argument, NULL, 'r'},
 	{"time", required_argument, NULL, 'T'},
 	{"deadline", required_argument, NULL, 'D'},
-	{"threading", required_argument, NULL, 'H'},
-	{"touch", no_argument, NULL, 'U'},
+	{"peers", required_argument, NULL, 'P'},
+	{"connect", required_argument, NULL, 'c'},
 	{"csv", no_argument, NULL, 'C'},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, 'V'},
-	{0},
 };
 
 static void print_help(void)
 {
-	printf("Usage: weft_bench [OPTION]...\n"
-	       "  or:  weft_bench heap [--depths LIST] [--rounds N] [--csv]\n"
-	       "Time libfabric providers side by side, between two processes on this machine.\n"
-	       "With heap, time Weft's allocator beside malloc; a depth counts live blocks.\n"
+	printf("Usage: weft_bench [COMMAND] [OPTION]...\n"
+	       "Time libfabric providers side by side, between two processes.\n"
 	       "A ratio above 1 means that the first provider is faster.\n\n"
-	       "  -p, --providers LIST   such as weft:tcp,tcp (default %s)\n"
-	       "  -t, --tests LIST       from those below (default all)\n"
-	       "  -s, --sizes LIST       bytes, and doubling ranges: 8,1k-1m (default 1 B to 64 "
+	       "  -p, --providers LIST  such as weft:tcp,tcp (default %s)\n"
+	       "  -t, --tests LIST      from those below, or all (default those marked *)\n"
+	       "  -s, --sizes LIST      bytes and doubling ranges: 8,1k-1m (default 1 B to 64 "
 	       "MiB)\n"
-	       "  -d, --depths LIST      queue depths for matching (default %s)\n"
-	       "  -w, --window N         messages in flight in a stream (default %d)\n"
-	       "  -r, --rounds N         measurements behind each median (default %d)\n"
-	       "      --time TIME        length of one measurement (default %gms)\n"
-	       "      --deadline TIME    overrun after which one is n/a (default %ds)\n"
-	       "      --threading MODEL  domain or safe (default domain)\n"
-	       "      --touch            write and read every payload inside the timed loop\n"
-	       "      --csv              print CSV instead of tables\n"
-	       "  -h, --help             print this help\n"
-	       "  -V, --version          print the versions of Weft and libfabric\n\n"
-	       "Tests:\n",
+	       "  -d, --depths LIST     queue depths for matching (default %s)\n"
+	       "  -w, --window N        messages in flight in a stream (default %d)\n"
+	       "  -r, --rounds N        measurements behind each median (default %d)\n"
+	       "      --time TIME       length of one measurement (default %gms)\n"
+	       "      --deadline TIME   overrun after which one is n/a (default %ds)\n"
+	       "      --peers N         further connected peers: quiet, except in incast\n"
+	       "  -c, --connect HOST    run the second process where 'weft_bench serve' listens\n"
+	       "      --csv             print CSV instead of tables\n"
+	       "  -h, --help            print this help\n"
+	       "  -V, --version         print the versions of Weft and libfabric\n\n"
+	       "Variations:\n",
 	       DEFAULT_PROVIDERS, DEFAULT_DEPTHS, DEFAULT_WINDOW, DEFAULT_ROUNDS,
 	       DEFAULT_BUDGET_SECONDS * 1e3, DEFAULT_DEADLINE_SECONDS);
+	for (size_t i = 0; i < variation_count; i++)
+		printf("      --%-15s %s\n", variations[i].name, variations[i].summary);
+	puts("\nTests:");
 	for (size_t i = 0; i < workload_count; i++)
-		printf("  %-12s %s\n", workloads[i].name, workloads[i].summary);
-	printf("\nExit status: 0 all measured, 1 a run failed, 2 bad usage, 3 some figures n/a.\n");
+		printf("%c %-12s %s\n", workloads[i].by_default ? '*' : ' ', workloads[i].name,
+		       workloads[i].summary);
+	print_commands();
+	puts("\nExit status: 0 all measured, 1 a run failed, 2 bad usage, 3 some figures n/a.");
 }
 
 static void parse_providers(char *text, struct options *options)
@@ -88,23 +94,45 @@ static const struct workload *find_workload(const char *name)
 	fail_usage("--tests: there is no test '%s'; --help lists them", name);
 }
 
-static void parse_tests(char *text, struct options *options)
+/* The option that the workload cannot run with, or NULL. */
+static const char *obstacle(const struct options *options, const struct workload *workload)
 {
-	struct word_list names;
-
-	parse_words("--tests", text, &names);
-	options->test_count = names.count;
-	for (size_t i = 0; i < names.count; i++)
-		options->tests[i] = find_workload(names.words[i]);
+	return variation_name(options->variations & workload->refuses);
 }
 
-static enum fi_threading parse_threading(const char *text)
+/* Without a list, or with "all", tests that do not suit the variations are left out. */
+static void choose_tests(char *text, struct options *options)
 {
-	if (!strcasecmp(text, "domain"))
-		return FI_THREAD_DOMAIN;
-	if (!strcasecmp(text, "safe"))
-		return FI_THREAD_SAFE;
-	fail_usage("--threading: '%s' is neither domain nor safe", text);
+	struct word_list names = {0};
+
+	if (text)
+		parse_words("--tests", text, &names);
+	if (!text || (names.count == 1 && !strcasecmp(names.words[0], "all"))) {
+		for (size_t i = 0; i < workload_count; i++)
+			if ((text || workloads[i].by_default) && !obstacle(options, &workloads[i]))
+				options->tests[options->test_count++] = &workloads[i];
+		return;
+	}
+	for (size_t i = 0; i < names.count; i++) {
+		const struct workload *workload = find_workload(names.words[i]);
+
+		if (obstacle(options, workload))
+			fail_usage("the test %s does not run with --%s", workload->name,
+				   obstacle(options, workload));
+		options->tests[options->test_count++] = workload;
+	}
+}
+
+static void check_variations(const struct options *options)
+{
+	for (size_t i = 0; i < variation_count; i++) {
+		const char *rival = variation_name(options->variations & variations[i].excludes);
+
+		if (rival && options->variations & variations[i].flag)
+			fail_usage("--%s does not go with --%s", variations[i].name, rival);
+	}
+	if (options->peers && options->variations & VARY_CONNECTED)
+		fail_usage("--peers does not go with --connected");
 }
 
 static void apply_option(int key, char *value, struct options *options)
@@ -114,7 +142,7 @@ static void apply_option(int key, char *value, struct options *options)
 		parse_providers(value, options);
 		break;
 	case 't':
-		parse_tests(value, options);
+		options->test_names = value;
 		break;
 	case 's':
 		parse_numbers("--sizes", value, 0, MAX_MESSAGE_SIZE, &options->sizes);
@@ -134,11 +162,11 @@ static void apply_option(int key, char *value, struct options *options)
 	case 'D':
 		options->deadline = parse_seconds("--deadline", value);
 		break;
-	case 'H':
-		options->threading = parse_threading(value);
+	case 'P':
+		options->peers = parse_number("--peers", value, 0, MAX_PEERS);
 		break;
-	case 'U':
-		options->touch = true;
+	case 'c':
+		options->server = value;
 		break;
 	case 'C':
 		options->csv = true;
@@ -150,8 +178,10 @@ static void apply_option(int key, char *value, struct options *options)
 		printf("weft_bench %s (libfabric %u.%u)\n", PACKAGE_VERSION, FI_MAJOR(fi_version()),
 		       FI_MINOR(fi_version()));
 		exit(EXIT_SUCCESS);
-	default:
+	case '?':
 		fail_usage("--help lists the options");
+	default:
+		options->variations |= variations[key - FIRST_VARIATION_KEY].flag;
 	}
 }
 
@@ -162,29 +192,94 @@ static void set_defaults(struct options *options)
 	char depths[] = DEFAULT_DEPTHS;
 
 	*options = (struct options){
-		.test_count = workload_count,
 		.window = DEFAULT_WINDOW,
 		.rounds = DEFAULT_ROUNDS,
 		.budget = DEFAULT_BUDGET_SECONDS,
 		.deadline = DEFAULT_DEADLINE_SECONDS,
-		.threading = FI_THREAD_DOMAIN,
 	};
-	for (size_t i = 0; i < workload_count; i++)
-		options->tests[i] = &workloads[i];
 	apply_option('p', providers, options);
 	apply_option('s', sizes, options);
 	apply_option('d', depths, options);
 }
 
-void options_parse(int argc, char **argv, struct options *options)
+/* The caller frees it. */
+static struct option *make_option_table(void)
 {
+	struct option *table =
+		allocate(ARRAY_LENGTH(fixed_options) + variation_count + 1, sizeof(*table));
+
+	memcpy(table + variation_count, fixed_options, sizeof(fixed_options));
+	for (size_t i = 0; i < variation_count; i++)
+		table[i] = (struct option){.name = variations[i].name,
+					   .val = FIRST_VARIATION_KEY + (int)i};
+	return table;
+}
+
+static void refuse_operands(int argc, char **argv)
+{
+	if (optind < argc)
+		fail_usage("unexpected argument '%s'; --help lists the commands and options",
+			   argv[optind]);
+}
+
+void options_parse_brief(int argc, char **argv, const char *usage, struct options *options)
+{
+	static const struct option table[] = {
+		{"depths", required_argument, NULL, 'd'},
+		{"rounds", required_argument, NULL, 'r'},
+		{"csv", no_argument, NULL, 'C'},
+		{"help", no_argument, NULL, 'h'},
+		{0},
+	};
 	int key;
 
 	set_defaults(options);
-	while ((key = getopt_long(argc, argv, "p:t:s:d:w:r:hV", long_options, NULL)) != -1)
+	while ((key = getopt_long(argc, argv, "d:r:h", table, NULL)) != -1) {
+		if (key == 'h') {
+			fputs(usage, stdout);
+			exit(EXIT_SUCCESS);
+		}
 		apply_option(key, optarg, options);
-	options->heap = optind < argc && !strcasecmp(argv[optind], "heap");
-	optind += options->heap;
-	if (optind < argc)
-		fail_usage("unexpected argument '%s'; --help lists the options", argv[optind]);
+	}
+	refuse_operands(argc, argv);
+}
+
+void options_parse(int argc, char **argv, struct options *options)
+{
+	struct option *table = make_option_table();
+	int key;
+
+	set_defaults(options);
+	optind = 0;
+	while ((key = getopt_long(argc, argv, "p:t:s:d:w:r:c:hV", table, NULL)) != -1)
+		apply_option(key, optarg, options);
+	free(table);
+	refuse_operands(argc, argv);
+	check_variations(options);
+	choose_tests(options->test_names, options);
+}
+
+size_t options_points(const struct options *options, const struct workload *workload,
+		      struct point *points)
+{
+	const struct number_list *list =
+		workload->sweep == SWEEP_DEPTHS ? &options->depths : &options->sizes;
+
+	if (workload->sweep == SWEEP_NOTHING) {
+		points[0] = workload->point;
+		return 1;
+	}
+	for (size_t i = 0; i < list->count; i++) {
+		size_t value = list->values[i];
+
+		if (workload->sweep == SWEEP_DEPTHS)
+			points[i] = (struct point){.size = sizeof(uint64_t), .slots = value};
+		else if (workload->sweep == SWEEP_WINDOWED_SIZES)
+			points[i] = (struct point){
+				.size = value,
+				.slots = payloads_window_slots(value, options->window)};
+		else
+			points[i] = (struct point){.size = value, .slots = 1};
+	}
+	return list->count;
 }

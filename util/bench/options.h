@@ -1,8 +1,6 @@
 /* The command line of weft_bench. */
 #pragma once
 
-#include <rdma/fabric.h>
-
 #include "parse.h"
 #include "provider.h"
 #include "workload.h"
@@ -10,6 +8,7 @@
 struct options {
 	size_t provider_count;
 	struct provider providers[LIST_CAPACITY];
+	char *test_names;
 	size_t test_count;
 	const struct workload *tests[LIST_CAPACITY];
 	struct number_list sizes;
@@ -18,11 +17,18 @@ struct options {
 	size_t rounds;
 	double budget;
 	double deadline;
-	enum fi_threading threading;
-	bool touch;
+	size_t peers;
+	unsigned variations;
+	const char *server; /* NULL if both processes run here */
 	bool csv;
-	bool heap;
 };
 
 /* Exits after --help or --version, and on a mistake. */
 void options_parse(int argc, char **argv, struct options *options);
+
+/* For a subcommand that takes only --depths, --rounds, --csv and --help, which prints `usage`. */
+void options_parse_brief(int argc, char **argv, const char *usage, struct options *options);
+
+/* Lists what `workload` is to measure, at most LIST_CAPACITY points, and returns their number. */
+size_t options_points(const struct options *options, const struct workload *workload,
+		      struct point *points);

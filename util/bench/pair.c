@@ -1,31 +1,30 @@
-/* Starts two pinned workers, holds them to their deadlines, and checks how they ended. */
+/* Starts two workers, holds them to their deadlines, and checks how they ended. */
 #include "pair.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <sched.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cpu.h"
 #include "fail.h"
+#include "network.h"
+#include "process.h"
+#include "request.h"
 
 enum {
 	/* Warm-up and a repeated batch can take this many budgets with nothing amiss. */
 	BUDGETS_ALLOWED = 4,
-	GRACE_MILLISECONDS = 2000,
 };
 
 struct pair {
-	pid_t pids[SIDES]; /* 0 once reaped */
-	struct pollfd pipes[SIDES];
+	struct process workers[SIDES];
 	FILE *output;
-	int failed_status;
+	const char *failure;
 };
 
 enum event {
@@ -35,99 +34,53 @@ enum event {
 	EVENT_DEADLINE,
 };
 
-static cpu_set_t cpu_of_side(unsigned side)
+static void start_worker(struct pair *pair, const struct job *job, unsigned side, int socket)
 {
-	cpu_set_t allowed;
-	cpu_set_t chosen;
-
-	if (sched_getaffinity(0, sizeof(allowed), &allowed))
-		fail_errno("sched_getaffinity");
-	if (CPU_COUNT(&allowed) < SIDES)
-		fail("two CPUs are needed, but this process may run on only one");
-	CPU_ZERO(&chosen);
-	for (unsigned cpu = 0, seen = 0; seen <= side; cpu++)
-		if (CPU_ISSET(cpu, &allowed) && seen++ == side)
-			CPU_SET(cpu, &chosen);
-	return chosen;
-}
-
-static void start_worker(struct pair *pair, const struct job *job, unsigned side,
-			 const int sockets[SIDES])
-{
-	cpu_set_t cpu = cpu_of_side(side);
-	pid_t parent = getpid();
-	int ends[2];
-
-	if (pipe(ends) || (pair->pids[side] = fork()) < 0)
-		fail_errno("cannot start a worker");
-	if (pair->pids[side]) {
-		close(ends[1]);
-		pair->pipes[side] = (struct pollfd){.fd = ends[0], .events = POLLIN};
-		return;
+	if (process_start(&pair->workers[side], side)) {
+		if (dup2(fileno(pair->output), STDERR_FILENO) < 0)
+			fail_errno("cannot capture a worker's output");
+		worker_run(job, side, socket);
+		exit(EXIT_SUCCESS);
 	}
-
-	struct worker worker = {
-		.side = side, .peer_socket = sockets[side], .outcome_pipe = ends[1]};
-
-	close(sockets[!side]);
-	/* A worker spins, so it must not outlive the parent. */
-	if (prctl(PR_SET_PDEATHSIG, SIGTERM) || getppid() != parent ||
-	    sched_setaffinity(0, sizeof(cpu), &cpu) ||
-	    dup2(fileno(pair->output), STDERR_FILENO) < 0)
-		fail_errno("cannot set up a worker");
-	worker_run(&worker, job);
-	exit(EXIT_SUCCESS);
+	close(socket);
 }
 
-static void start_pair(struct pair *pair, const struct job *job)
+static void start_here(struct pair *pair, const struct job *job)
 {
-	int output = memfd_create("worker output", 0);
 	int sockets[SIDES];
 
-	if (output < 0 || fcntl(output, F_SETFL, O_APPEND) || !(pair->output = fdopen(output, "r")))
-		fail_errno("cannot capture the workers' output");
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets))
+	if (allowed_cpu_count() < SIDES)
+		fail("two CPUs are needed, but this process may run on only one");
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
 		fail_errno("socketpair");
-	fflush(stdout);
 	for (unsigned side = 0; side < SIDES; side++)
-		start_worker(pair, job, side, sockets);
-	close(sockets[0]);
-	close(sockets[1]);
+		start_worker(pair, job, side, sockets[side]);
 }
 
-static int reap(struct pair *pair, unsigned side)
+/* The first connection stands in for the remote worker's pipe; the second joins the workers. */
+static void start_with_server(struct pair *pair, const struct job *job)
 {
-	int status;
-
-	if (waitpid(pair->pids[side], &status, 0) < 0)
-		fail_errno("waitpid");
-	close(pair->pipes[side].fd);
-	pair->pipes[side].fd = -1;
-	pair->pids[side] = 0;
-	return status;
+	pair->workers[1].pipe = network_connect(job->options->server);
+	request_send(pair->workers[1].pipe, job);
+	start_worker(pair, job, 0, network_connect(job->options->server));
 }
 
-/* SIGTERM comes first so that a provider can remove its files from /dev/shm. */
-static void stop_workers(struct pair *pair)
+static FILE *open_capture(void)
 {
-	for (unsigned side = 0; side < SIDES; side++)
-		if (pair->pids[side])
-			kill(pair->pids[side], SIGTERM);
-	for (unsigned side = 0; side < SIDES; side++) {
-		struct pollfd hang_up = {.fd = pair->pipes[side].fd};
+	int fd = memfd_create("worker output", MFD_CLOEXEC);
+	FILE *file = fd < 0 || fcntl(fd, F_SETFL, O_APPEND) ? NULL : fdopen(fd, "r");
 
-		if (!pair->pids[side])
-			continue;
-		if (poll(&hang_up, 1, GRACE_MILLISECONDS) != 1)
-			kill(pair->pids[side], SIGKILL);
-		reap(pair, side);
-	}
+	if (!file)
+		fail_errno("cannot capture the workers' output");
+	return file;
 }
 
 static enum event next_event(struct pair *pair, double seconds, struct outcome *outcome)
 {
-	while (pair->pids[0] || pair->pids[1]) {
-		int ready = poll(pair->pipes, SIDES, (int)(seconds * 1e3) + 1);
+	while (pair->workers[0].pipe >= 0 || pair->workers[1].pipe >= 0) {
+		struct pollfd pipes[SIDES] = {{pair->workers[0].pipe, POLLIN, 0},
+					      {pair->workers[1].pipe, POLLIN, 0}};
+		int ready = poll(pipes, SIDES, (int)(seconds * 1e3) + 1);
 
 		if (ready < 0)
 			fail_errno("poll");
@@ -135,21 +88,25 @@ static enum event next_event(struct pair *pair, double seconds, struct outcome *
 			return EVENT_DEADLINE;
 
 		/* Side 0 first: its outcomes precede anything that side 1 has to say. */
-		unsigned side = pair->pipes[0].revents ? 0 : 1;
+		struct process *worker = &pair->workers[pipes[0].revents ? 0 : 1];
 
-		if (read(pair->pipes[side].fd, outcome, sizeof(*outcome)) == sizeof(*outcome))
-			return EVENT_OUTCOME;
-		pair->failed_status = reap(pair, side);
-		if (pair->failed_status)
+		if (process_read(worker, outcome)) {
+			pair->failure = "see the server's output";
+			return outcome->kind == OUTCOME_FAILED ? EVENT_WORKER_FAILED
+							       : EVENT_OUTCOME;
+		}
+
+		int status = process_reap(worker);
+
+		pair->failure = WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "see above";
+		if (status)
 			return EVENT_WORKER_FAILED;
 	}
 	return EVENT_BOTH_FINISHED;
 }
 
-static _Noreturn void fail_job(const struct job *job, size_t done, int status)
+static _Noreturn void fail_job(const struct job *job, size_t done, const char *cause)
 {
-	const char *cause = WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "see above";
-
 	if (done == job->point_count)
 		fail("%s failed while closing after %s (%s)", job->provider->label,
 		     job->workload->name, cause);
@@ -157,49 +114,69 @@ static _Noreturn void fail_job(const struct job *job, size_t done, int status)
 	     job->workload->name, job->points[done].size, cause);
 }
 
+/* NULL stands for any link: between hosts, Weft chooses. */
+static const char *expected_link(const struct job *job)
+{
+	if (job->provider->link || job->options->server)
+		return job->provider->link;
+	return "shm";
+}
+
+/* Each worker here has counted every byte once, as sent or as received. */
 static void require_link(const struct job *job, const struct outcome *outcomes,
 			 struct link_traffic traffic)
 {
+	const char *link = expected_link(job) ? expected_link(job) : "any link";
 	uint64_t bytes = 0;
 
 	for (size_t i = 0; i < job->point_count; i++)
-		bytes += outcomes[i].bytes;
-	if (traffic.sent < bytes || traffic.received < bytes)
-		fail("%s: %s moved %" PRIu64 " bytes, but the %s link reports %" PRIu64
-		     " sent and %" PRIu64 " received",
-		     job->provider->label, job->workload->name, bytes, job->provider->link,
-		     traffic.sent, traffic.received);
+		bytes += outcomes[i].bytes * (job->options->server ? 1 : SIDES);
+	if (!traffic.reports)
+		fail("%s: after %s, Weft reports no peer on %s", job->provider->label,
+		     job->workload->name, link);
+	if (traffic.bytes < bytes)
+		fail("%s: %s sent and received %" PRIu64 " bytes, but Weft reports %" PRIu64
+		     " on %s",
+		     job->provider->label, job->workload->name, bytes, traffic.bytes, link);
 }
 
 size_t pair_run(const struct job *job, struct outcome *outcomes)
 {
 	double allowance = job->options->deadline + BUDGETS_ALLOWED * job->options->budget;
+	struct pair pair = {.output = open_capture()};
 	struct outcome outcome;
-	struct pair pair = {0};
 	enum event event;
 	size_t done = 0;
 
-	start_pair(&pair, job);
+	if (job->options->server)
+		start_with_server(&pair, job);
+	else
+		start_here(&pair, job);
 	while ((event = next_event(&pair, allowance, &outcome)) == EVENT_OUTCOME) {
+		if (done == job->point_count)
+			fail("%s: more results than measurements", job->provider->label);
 		outcomes[done] = outcome;
-		if (outcome.reason[0])
+		if (outcome.kind != OUTCOME_MEASURED)
 			break;
 		done++;
 	}
-	stop_workers(&pair);
+	for (unsigned side = 0; side < SIDES; side++)
+		process_stop(&pair.workers[side]);
 	rewind(pair.output);
 
-	struct link_traffic traffic = provider_read_output(job->provider, pair.output);
+	struct link_traffic traffic = provider_read_output(pair.output, expected_link(job));
 
 	fclose(pair.output);
 	if (event == EVENT_WORKER_FAILED)
-		fail_job(job, done, pair.failed_status);
+		fail_job(job, done, pair.failure);
 	if (event == EVENT_DEADLINE && done == job->point_count)
 		fail("%s hung while closing after %s", job->provider->label, job->workload->name);
-	if (event == EVENT_DEADLINE)
+	if (event == EVENT_DEADLINE) {
+		outcomes[done].kind = OUTCOME_CANNOT_RUN_POINT;
 		snprintf(outcomes[done].reason, sizeof(outcomes[done].reason),
 			 "missed the deadline of %g s", job->options->deadline);
-	if (event == EVENT_BOTH_FINISHED && job->provider->link)
+	}
+	if (event == EVENT_BOTH_FINISHED && job->provider->is_weft)
 		require_link(job, outcomes, traffic);
 	return done;
 }

@@ -2,13 +2,22 @@
 #include "payload.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "fail.h"
 
 #define WINDOW_MEMORY ((size_t)8 << 20)
+#define COLD_MEMORY ((size_t)256 << 20)
 #define SEED_SPREAD 0x9e3779b97f4a7c15u
 #define WORD_STEP 0x0123456789abcdefu
 #define SIDE_SEED_SHIFT 62
+
+enum {
+	LINE = 64,
+	PAGE = 4096,
+	UNALIGNED_OUTGOING = 3,
+	UNALIGNED_INCOMING = 5,
+};
 
 /* Word N of a pattern is its first word plus N steps. */
 typedef uint64_t word_pair __attribute__((vector_size(16)));
@@ -29,7 +38,7 @@ static uint8_t pattern_byte(uint64_t first, size_t offset)
 
 void payload_write(const struct payloads *payloads, size_t slot)
 {
-	uint8_t *bytes = payloads->outgoing + slot * payloads->stride;
+	uint8_t *bytes = payloads->outgoing + slot * payloads->outgoing_stride;
 	uint64_t first = first_word(payloads->outgoing_seed + slot);
 	word_pair words = {first, first + WORD_STEP};
 
@@ -79,37 +88,64 @@ void payload_check(const struct payloads *payloads, size_t slot)
 		report_mismatch(bytes, payloads->size, first);
 }
 
-size_t payloads_footprint(size_t size, size_t slots)
+static size_t stride_of(size_t size)
 {
-	size_t pairs = size ? (size + sizeof(word_pair) - 1) / sizeof(word_pair) : 1;
+	return roundup(size ? size : 1, sizeof(word_pair));
+}
 
-	return pairs * sizeof(word_pair) * slots;
+/* Over a page, so that no prefetcher follows; not a multiple, so that sets differ in the cache. */
+static size_t pitch_of(size_t size, size_t slots)
+{
+	return roundup(stride_of(size) * slots, PAGE) + LINE;
+}
+
+size_t payloads_memory_size(size_t size, size_t slots, unsigned variations)
+{
+	return 2 * MAX(pitch_of(size, slots), variations & VARY_COLD ? COLD_MEMORY : 0);
 }
 
 size_t payloads_window_slots(size_t size, size_t window)
 {
-	size_t fitting = WINDOW_MEMORY / payloads_footprint(size, 1);
-	size_t slots = fitting < window ? fitting : window;
+	size_t slots = MIN(WINDOW_MEMORY / stride_of(size), window);
 
 	return slots < 2 ? 2 : slots - slots % 2;
 }
 
-void payloads_init(struct payloads *payloads, size_t capacity, unsigned side, bool touch)
+void payloads_init(struct payloads *payloads, uint8_t *memory, size_t memory_size, unsigned side,
+		   unsigned variations)
 {
-	uint8_t *memory = allocate(2, capacity);
-
 	*payloads = (struct payloads){
-		.outgoing = memory,
-		.incoming = memory + capacity,
 		.outgoing_seed = (uint64_t)side << SIDE_SEED_SHIFT,
 		.incoming_seed = (uint64_t)!side << SIDE_SEED_SHIFT,
-		.touch = touch,
+		.touch = variations & VARY_TOUCH,
+		.variations = variations,
+		.memory = memory,
+		.capacity = memory_size / 2,
 	};
+	/* Warm-up does not reach every set, and page faults are not what is to be measured. */
+	if (variations & VARY_COLD)
+		memset(memory, 1, memory_size);
 }
 
-void payloads_fini(struct payloads *payloads)
+void payloads_next_outgoing_set(struct payloads *payloads)
 {
-	free(payloads->outgoing);
+	if (++payloads->outgoing_set >= payloads->set_count)
+		payloads->outgoing_set = 0;
+	payloads->outgoing = payloads->memory + payloads->outgoing_set * payloads->pitch +
+			     (payloads->variations & VARY_UNALIGNED ? UNALIGNED_OUTGOING : 0);
+}
+
+static uint8_t *incoming_set(const struct payloads *payloads, size_t set)
+{
+	return payloads->memory + payloads->capacity + set * payloads->pitch +
+	       (payloads->variations & VARY_UNALIGNED ? UNALIGNED_INCOMING : 0);
+}
+
+void payloads_next_incoming_set(struct payloads *payloads)
+{
+	if (++payloads->incoming_set >= payloads->set_count)
+		payloads->incoming_set = 0;
+	payloads->incoming = incoming_set(payloads, payloads->incoming_set);
 }
 
 void payloads_arrange(struct payloads *payloads, size_t size, size_t slots)
@@ -117,18 +153,30 @@ void payloads_arrange(struct payloads *payloads, size_t size, size_t slots)
 	payloads->outgoing_seed += payloads->slots;
 	payloads->incoming_seed += payloads->slots;
 	payloads->size = size;
-	payloads->stride = payloads_footprint(size, 1);
 	payloads->slots = slots;
-	for (size_t slot = 0; slot < slots; slot++)
-		payload_write(payloads, slot);
+	payloads->outgoing_stride = stride_of(size);
+	/* A provider packs the messages of a multi-receive buffer. */
+	payloads->incoming_stride = payloads->variations & VARY_MULTI_RECV ? size : stride_of(size);
+	payloads->pitch = pitch_of(size, slots);
+	payloads->set_count =
+		payloads->variations & VARY_COLD ? payloads->capacity / payloads->pitch : 1;
+
+	payloads_next_incoming_set(payloads);
+	for (size_t set = 0; set < payloads->set_count; set++) {
+		payloads_next_outgoing_set(payloads);
+		for (size_t slot = 0; slot < slots; slot++)
+			payload_write(payloads, slot);
+	}
 }
 
-void payloads_spoil(const struct payloads *payloads)
+void payloads_spoil(const struct payloads *payloads, uint64_t iterations)
 {
+	uint8_t *bytes =
+		incoming_set(payloads, (payloads->incoming_set + iterations) % payloads->set_count);
+
 	if (!payloads->size)
 		return;
-	for (size_t slot = 0; slot < payloads->slots; slot++) {
-		uint8_t *bytes = payload_to_receive(payloads, slot);
+	for (size_t slot = 0; slot < payloads->slots; slot++, bytes += payloads->incoming_stride) {
 		uint64_t first = first_word(payloads->incoming_seed + slot);
 
 		bytes[0] = ~pattern_byte(first, 0);

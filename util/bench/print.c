@@ -38,14 +38,31 @@ static void print_point(const struct results *results, size_t index)
 	printf("%*zu %-3s", POINT_WIDTH, size, units[unit]);
 }
 
+static const char *unit_of(enum figure figure)
+{
+	if (figure == FIGURE_RATE)
+		return "M msg/s";
+	return figure == FIGURE_CPU ? "% of a core" : "ns";
+}
+
+static void print_variations(const struct options *options)
+{
+	for (size_t i = 0; i < variation_count; i++)
+		if (options->variations & variations[i].flag)
+			printf(" --%s", variations[i].name);
+	if (options->peers)
+		printf(" --peers %zu", options->peers);
+}
+
 static void print_heading(const struct results *results)
 {
 	const struct options *options = results->options;
 	const struct workload *workload = results->workload;
 	bool rates = workload->figure == FIGURE_RATE;
 
-	printf("%s: %s%s\n%*s    ", workload->name, workload->summary,
-	       options->touch ? " (payloads touched)" : "", POINT_WIDTH, "");
+	fputs(workload->name, stdout);
+	print_variations(options);
+	printf(": %s\n%*s    ", workload->summary, POINT_WIDTH, "");
 	for (size_t i = 0; i < options->provider_count; i++)
 		for (int figure = 0; figure < (rates ? 2 : 1); figure++)
 			printf(" %*s", FIGURE_WIDTH, options->providers[i].label);
@@ -54,7 +71,7 @@ static void print_heading(const struct results *results)
 
 	printf("\n%*s    ", POINT_WIDTH, workload->sweep == SWEEP_DEPTHS ? "depth" : "size");
 	for (size_t i = 0; i < options->provider_count; i++) {
-		printf(" %*s", FIGURE_WIDTH, rates ? "M msg/s" : "ns");
+		printf(" %*s", FIGURE_WIDTH, unit_of(workload->figure));
 		if (rates)
 			printf(" %*s", FIGURE_WIDTH, "GB/s");
 	}
@@ -69,13 +86,13 @@ static void print_row(const struct results *results, size_t point)
 
 	print_point(results, point);
 	for (size_t i = 0; i < options->provider_count; i++) {
-		double nanoseconds = cell_median(results_cell(results, point, i));
+		double cost = cell_median(results_cell(results, point, i));
 
 		if (results->workload->figure == FIGURE_RATE) {
-			print_figure(1e3 / nanoseconds);
-			print_figure((double)results->points[point].size / nanoseconds);
+			print_figure(1e3 / cost);
+			print_figure((double)results->points[point].size / cost);
 		} else {
-			print_figure(nanoseconds);
+			print_figure(cost);
 		}
 	}
 	for (size_t i = 1; i < options->provider_count; i++)
@@ -89,7 +106,7 @@ static void print_row(const struct results *results, size_t point)
 	putchar('\n');
 }
 
-void print_table(const struct results *results)
+static void print_table(const struct results *results)
 {
 	print_heading(results);
 	for (size_t point = 0; point < results->point_count; point++)
@@ -97,37 +114,60 @@ void print_table(const struct results *results)
 	putchar('\n');
 }
 
-void print_csv_header(void)
+static void print_csv_header(void)
 {
-	puts("test,size,depth,touch,provider,ns_per_message,messages_per_s,bytes_per_s,ratio,note");
+	puts("test,size,depth,provider,ns_per_message,messages_per_s,bytes_per_s,cpu_percent,"
+	     "ratio,note");
 }
 
 static void print_csv_field(double value, int decimals)
 {
 	if (isnan(value))
-		printf("n/a,");
+		putchar(',');
 	else
 		printf("%.*f,", decimals, value);
 }
 
-void print_csv(const struct results *results)
+static void print_csv(const struct results *results)
 {
 	const struct options *options = results->options;
+	bool is_cpu = results->workload->figure == FIGURE_CPU;
 
 	for (size_t index = 0; index < results->point_count; index++) {
 		struct point point = results->points[index];
 
 		for (size_t i = 0; i < options->provider_count; i++) {
 			const struct cell *cell = results_cell(results, index, i);
-			double nanoseconds = cell_median(cell);
+			double nanoseconds = is_cpu ? NAN : cell_median(cell);
 
-			printf("%s,%zu,%zu,%d,%s,", results->workload->name, point.size,
-			       point.slots, options->touch, options->providers[i].label);
+			printf("%s,%zu,%zu,%s,", results->workload->name, point.size, point.slots,
+			       options->providers[i].label);
 			print_csv_field(nanoseconds, 2);
 			print_csv_field(1e9 / nanoseconds, 2);
 			print_csv_field(1e9 * (double)point.size / nanoseconds, 0);
+			print_csv_field(is_cpu ? cell_median(cell) : NAN, 3);
 			print_csv_field(results_ratio(results, index, i), 3);
 			puts(cell->reason);
 		}
 	}
+}
+
+int measure_and_print(const struct options *options, void (*fill)(struct results *results))
+{
+	static struct results results;
+	bool complete = true;
+
+	if (options->csv)
+		print_csv_header();
+	for (size_t test = 0; test < options->test_count; test++) {
+		results_init(&results, options, options->tests[test]);
+		fill(&results);
+		if (options->csv)
+			print_csv(&results);
+		else
+			print_table(&results);
+		complete &= results_complete(&results);
+		results_fini(&results);
+	}
+	return complete ? EXIT_SUCCESS : EXIT_INCOMPLETE;
 }

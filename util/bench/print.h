@@ -3,6 +3,5 @@
 
 #include "results.h"
 
-void print_table(const struct results *results);
-void print_csv_header(void);
-void print_csv(const struct results *results);
+/* Has `fill` measure each of the tests, prints the results, and returns the exit status. */
+int measure_and_print(const struct options *options, void (*fill)(struct results *results));

@@ -2,6 +2,7 @@
 #include "provider.h"
 
 #include <ctype.h>
+#include <netinet/in.h>
 #include <string.h>
 
 #include "fail.h"
@@ -22,23 +23,25 @@ void provider_parse(const char *option, char *spec, struct provider *provider)
 		fail_usage("%s: '%s' is not a provider such as shm, tcp, weft or weft:tcp", option,
 			   spec);
 
-	*provider = (struct provider){.label = spec, .link_forced = link};
+	*provider = (struct provider){.label = spec, .link = link};
 	memcpy(provider->name, spec, name_length);
-	if (!strcmp(provider->name, "weft"))
-		provider->link = link ? link : "shm";
-	else if (link)
+	provider->is_weft = !strcmp(provider->name, "weft");
+	if (link && !provider->is_weft)
 		fail_usage("%s: '%s': only weft takes a link", option, spec);
 }
 
-void provider_set_environment(const struct provider *provider)
+void provider_set_environment(const struct provider *provider, const char *node)
 {
+	char network[INET6_ADDRSTRLEN + sizeof("/128")];
+
 	/* The hints choose the provider; an inherited filter would hide the others. */
 	unsetenv("FI_PROVIDER");
-	if (!provider->link)
+	if (!provider->is_weft)
 		return;
-	setenv("FI_WEFT_IFACE", "lo", 1);
+	snprintf(network, sizeof(network), "%s/%d", node, strchr(node, ':') ? 128 : 32);
+	setenv("FI_WEFT_IFACE", network, 1);
 	setenv("FI_WEFT_REPORT", "1", 1);
-	if (provider->link_forced)
+	if (provider->link)
 		setenv("FI_WEFT_LINKS", provider->link, 1);
 	else
 		unsetenv("FI_WEFT_LINKS");
@@ -46,8 +49,8 @@ void provider_set_environment(const struct provider *provider)
 
 static void add_report_line(char *fields, const char *link, struct link_traffic *total)
 {
-	struct link_traffic line = {0};
 	bool wanted = false;
+	uint64_t bytes = 0;
 
 	while (fields) {
 		char *value = strsep(&fields, " \n");
@@ -56,27 +59,25 @@ static void add_report_line(char *fields, const char *link, struct link_traffic 
 		if (!value)
 			continue;
 		if (!strcmp(key, "link"))
-			wanted = !strcmp(value, link);
-		else if (!strcmp(key, "sent_bytes"))
-			line.sent = strtoull(value, NULL, 10);
-		else if (!strcmp(key, "received_bytes"))
-			line.received = strtoull(value, NULL, 10);
+			wanted = !link || !strcmp(value, link);
+		else if (!strcmp(key, "sent_bytes") || !strcmp(key, "received_bytes"))
+			bytes += strtoull(value, NULL, 10);
 	}
 	if (wanted) {
-		total->sent += line.sent;
-		total->received += line.received;
+		total->reports++;
+		total->bytes += bytes;
 	}
 }
 
-struct link_traffic provider_read_output(const struct provider *provider, FILE *output)
+struct link_traffic provider_read_output(FILE *output, const char *link)
 {
 	struct link_traffic total = {0};
 	size_t capacity = 0;
 	char *line = NULL;
 
 	while (getline(&line, &capacity, output) > 0) {
-		if (provider->link && !strncmp(line, REPORT_PREFIX, strlen(REPORT_PREFIX)))
-			add_report_line(line, provider->link, &total);
+		if (!strncmp(line, REPORT_PREFIX, strlen(REPORT_PREFIX)))
+			add_report_line(line, link, &total);
 		else
 			fputs(line, stderr);
 	}

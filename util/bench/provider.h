@@ -12,22 +12,21 @@ enum {
 struct provider {
 	const char *label;
 	char name[PROVIDER_NAME_CAPACITY];
-	/* The link that must carry the bytes; NULL unless the provider is Weft. */
-	const char *link;
-	bool link_forced;
+	bool is_weft;
+	const char *link; /* the one link that Weft may use, or NULL */
 };
 
-/* Payload bytes that Weft reported for the provider's link, over both processes. */
+/* What Weft reported for a link. */
 struct link_traffic {
-	uint64_t sent;
-	uint64_t received;
+	unsigned reports;
+	uint64_t bytes; /* sent plus received */
 };
 
 /* Lowers the case of `spec` and keeps a reference to it. */
 void provider_parse(const char *option, char *spec, struct provider *provider);
 
-/* Call before anything else in libfabric. */
-void provider_set_environment(const struct provider *provider);
+/* Call before anything else in libfabric. `node` is the numeric IP address to use. */
+void provider_set_environment(const struct provider *provider, const char *node);
 
-/* Adds up Weft's report in the workers' output, and passes every other line on to stderr. */
-struct link_traffic provider_read_output(const struct provider *provider, FILE *output);
+/* Adds up Weft's reports on `link` (NULL: on any), and passes all else on to stderr. */
+struct link_traffic provider_read_output(FILE *output, const char *link);

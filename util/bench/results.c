@@ -1,40 +1,20 @@
-/* Lists the points of a workload, keeps their samples, and derives medians and ratios. */
+/* Keeps the samples of a workload, and derives medians and ratios. */
 #include "results.h"
 
 #include <math.h>
 
 #include "fail.h"
 
-enum {
-	MATCH_MESSAGE_SIZE = 8,
-};
-
-static struct point make_point(const struct options *options, enum sweep sweep, size_t value)
-{
-	if (sweep == SWEEP_DEPTHS)
-		return (struct point){.size = MATCH_MESSAGE_SIZE, .slots = value};
-	if (sweep == SWEEP_WINDOWED_SIZES)
-		return (struct point){.size = value,
-				      .slots = payloads_window_slots(value, options->window)};
-	return (struct point){.size = value, .slots = 1};
-}
-
 void results_init(struct results *results, const struct options *options,
 		  const struct workload *workload)
 {
-	const struct number_list *values =
-		workload->sweep == SWEEP_DEPTHS ? &options->depths : &options->sizes;
-	size_t cell_count = values->count * options->provider_count;
+	*results = (struct results){.options = options, .workload = workload};
+	results->point_count = options_points(options, workload, results->points);
 
-	*results = (struct results){
-		.options = options,
-		.workload = workload,
-		.point_count = values->count,
-		.cells = allocate(cell_count, sizeof(*results->cells)),
-		.samples = allocate(cell_count * options->rounds, sizeof(*results->samples)),
-	};
-	for (size_t i = 0; i < values->count; i++)
-		results->points[i] = make_point(options, workload->sweep, values->values[i]);
+	size_t cell_count = results->point_count * options->provider_count;
+
+	results->cells = allocate(cell_count, sizeof(*results->cells));
+	results->samples = allocate(cell_count * options->rounds, sizeof(*results->samples));
 	for (size_t i = 0; i < cell_count; i++)
 		results->cells[i].samples = &results->samples[i * options->rounds];
 }
@@ -64,13 +44,13 @@ double results_ratio(const struct results *results, size_t point, size_t provide
 	       cell_median(results_cell(results, point, 0));
 }
 
-void cell_add(struct cell *cell, double nanoseconds)
+void cell_add(struct cell *cell, double cost)
 {
 	size_t place = cell->sample_count++;
 
-	for (; place && cell->samples[place - 1] > nanoseconds; place--)
+	for (; place && cell->samples[place - 1] > cost; place--)
 		cell->samples[place] = cell->samples[place - 1];
-	cell->samples[place] = nanoseconds;
+	cell->samples[place] = cost;
 }
 
 double cell_median(const struct cell *cell)

@@ -1,11 +1,12 @@
 /* The samples of one workload, for every point and provider. */
 #pragma once
 
-#include "worker.h"
+#include "options.h"
+#include "outcome.h"
 
 struct cell {
 	size_t sample_count;
-	double *samples;	      /* nanoseconds a message, in ascending order */
+	double *samples;	      /* costs, in ascending order */
 	char reason[REASON_CAPACITY]; /* why there is no figure; empty if there is one */
 };
 
@@ -27,7 +28,7 @@ bool results_complete(const struct results *results);
 /* Above 1 when the first provider is faster than `provider`; NAN if either has no figure. */
 double results_ratio(const struct results *results, size_t point, size_t provider);
 
-void cell_add(struct cell *cell, double nanoseconds);
+void cell_add(struct cell *cell, double cost);
 
 /* NAN if the cell has no figure. */
 double cell_median(const struct cell *cell);

@@ -9,12 +9,22 @@ enum {
 	PREDICTIVE_FRACTION = 16,
 };
 
-double clock_seconds(void)
+static double read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+double clock_seconds(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+double cpu_seconds(void)
+{
+	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 struct pacer pacer_start(double budget)

@@ -15,6 +15,9 @@ struct pacer {
 
 double clock_seconds(void);
 
+/* Used by all the threads of this process. */
+double cpu_seconds(void);
+
 struct pacer pacer_start(double budget);
 
 /* Takes the time of a batch. True if it was the measurement; else sets the next batch's length. */

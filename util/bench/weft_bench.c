@@ -1,104 +1,40 @@
-/* weft_bench: alternates providers over rounds, and prints each workload's medians. */
-#include <string.h>
-#include <unistd.h>
+/* weft_bench: picks the subcommand. */
+#include <stdio.h>
+#include <strings.h>
 
+#include "commands.h"
 #include "fail.h"
-#include "heap.h"
-#include "pair.h"
-#include "print.h"
 
-#define ERASE_LINE "\033[K"
+static const struct command {
+	const char *name;
+	command_main *run;
+	const char *summary;
+} commands[] = {
+	{"providers", providers_main, "time providers side by side (the default)"},
+	{"heap", heap_main, "time Weft's allocator beside malloc"},
+	{"serve", serve_main, "run the second process for a weft_bench on another host"},
+};
 
-/* The cursor returns to the margin, so whatever is printed next replaces the line. */
-static void show_progress(const struct results *results, size_t round, size_t provider)
+void print_commands(void)
 {
-	if (isatty(STDERR_FILENO))
-		fprintf(stderr, ERASE_LINE "%s: round %zu of %zu, %s\r", results->workload->name,
-			round + 1, results->options->rounds,
-			results->options->providers[provider].label);
+	puts("\nCommands, each with its own --help:");
+	for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
+		printf("  %-12s %s\n", commands[i].name, commands[i].summary);
 }
 
-static void clear_progress(void)
+static int run_command(int argc, char **argv)
 {
-	if (isatty(STDERR_FILENO))
-		fputs(ERASE_LINE, stderr);
-}
-
-/* Samples every point that the provider has not given up on. False if it gave up on another. */
-static bool try_sampling(struct results *results, size_t provider)
-{
-	struct outcome outcomes[LIST_CAPACITY];
-	struct cell *cells[LIST_CAPACITY];
-	struct job job = {
-		.options = results->options,
-		.provider = &results->options->providers[provider],
-		.workload = results->workload,
-	};
-
-	for (size_t point = 0; point < results->point_count; point++) {
-		struct cell *cell = results_cell(results, point, provider);
-
-		if (cell->reason[0])
-			continue;
-		cells[job.point_count] = cell;
-		job.points[job.point_count++] = results->points[point];
-	}
-	if (!job.point_count)
-		return true;
-
-	size_t done = pair_run(&job, outcomes);
-
-	if (done < job.point_count) {
-		memcpy(cells[done]->reason, outcomes[done].reason, sizeof(cells[done]->reason));
-		return false;
-	}
-	for (size_t i = 0; i < job.point_count; i++)
-		cell_add(cells[i], outcomes[i].nanoseconds);
-	return true;
-}
-
-static void run_rounds(struct results *results)
-{
-	size_t provider_count = results->options->provider_count;
-
-	for (size_t round = 0; round < results->options->rounds; round++) {
-		for (size_t turn = 0; turn < provider_count; turn++) {
-			/* Each provider takes its turn at going first. */
-			size_t provider = (round + turn) % provider_count;
-
-			do
-				show_progress(results, round, provider);
-			while (!try_sampling(results, provider));
-		}
-	}
-	clear_progress();
+	for (size_t i = 0; argc > 1 && i < ARRAY_LENGTH(commands); i++)
+		if (!strcasecmp(argv[1], commands[i].name))
+			return commands[i].run(argc - 1, argv + 1);
+	return providers_main(argc, argv);
 }
 
 int main(int argc, char **argv)
 {
-	static struct options options;
-	static struct results results;
-	bool complete = true;
+	int status = run_command(argc, argv);
 
-	options_parse(argc, argv, &options);
-	if (options.heap)
-		heap_select(&options);
-	if (options.csv)
-		print_csv_header();
-	for (size_t test = 0; test < options.test_count; test++) {
-		results_init(&results, &options, options.tests[test]);
-		if (options.heap)
-			heap_run_rounds(&results);
-		else
-			run_rounds(&results);
-		if (options.csv)
-			print_csv(&results);
-		else
-			print_table(&results);
-		complete &= results_complete(&results);
-		results_fini(&results);
-	}
 	if (fflush(stdout) || ferror(stdout))
 		fail_errno("cannot write the results");
-	return complete ? EXIT_SUCCESS : EXIT_INCOMPLETE;
+	return status;
 }

@@ -1,12 +1,14 @@
 /* One of the two processes that run a workload on a provider. */
 #pragma once
 
-#include "endpoint.h"
+#include "memory.h"
 #include "options.h"
+#include "outcome.h"
 
 enum {
 	SIDES = 2,
-	REASON_CAPACITY = 80,
+	/* Every lane has at least this many contexts. */
+	LEAST_SLOTS = 64,
 };
 
 /* What a pair of workers is to measure. */
@@ -18,23 +20,34 @@ struct job {
 	struct point points[LIST_CAPACITY];
 };
 
-/* The result for one point. */
-struct outcome {
-	double nanoseconds;	      /* for one message */
-	uint64_t bytes;		      /* sent by both sides, warm-up included */
-	char reason[REASON_CAPACITY]; /* why there is no figure; empty if there is one */
-};
-
 struct worker {
 	unsigned side;
 	int peer_socket;
-	int outcome_pipe;
 	struct endpoint endpoint;
+	struct region peer_region;
+	size_t max_atomic_count;
+	struct memory memory;
+	/* Further endpoints, each in a domain of its own and connected to the other side. */
+	struct endpoint *crowd;
+	size_t crowd_size;
+	double startup_seconds;
+	double connect_seconds;
 };
 
-/* Side 0 writes an outcome to its pipe for each point. Ends the process on failure. */
-void worker_run(struct worker *worker, const struct job *job);
+/* What the workers tell each other outside the fabric. */
+struct note {
+	struct address address;
+	struct region region;
+	uint64_t iterations;
+};
 
-/* Reports that the provider cannot run the current point, and waits to be stopped. */
-__attribute__((format(printf, 2, 3))) _Noreturn void worker_give_up(struct worker *worker,
-								    const char *format, ...);
+/* Side 0 sends an outcome for each point. Ends the process on failure. */
+void worker_run(const struct job *job, unsigned side, int peer_socket);
+
+/* Opens the endpoints and connects them to those of the other side. */
+void worker_open(struct worker *worker, const struct job *job);
+void worker_close(struct worker *worker);
+
+/* Also a barrier. It keeps polling, since the peer's last operations may need our progress. */
+struct note worker_swap_notes(struct worker *worker, struct note note);
+void worker_poll_all(struct worker *worker);

@@ -16,17 +16,17 @@ static void send_in_reverse(struct endpoint *endpoint)
 		endpoint_send(endpoint, LANE_SEND, slot, slot);
 }
 
-static void post_despite_refusal(struct worker *worker, size_t slot)
+static void post_despite_refusal(struct endpoint *endpoint, size_t slot)
 {
 	for (unsigned refusals = 0; refusals < REFUSALS_WHEN_FULL; refusals++) {
-		ssize_t status = endpoint_try_receive(&worker->endpoint, LANE_RECEIVE, slot, slot);
+		ssize_t status = endpoint_try_receive(endpoint, LANE_RECEIVE, slot, slot);
 
 		if (!status)
 			return;
 		if (status != -FI_ENOMEM)
-			endpoint_recover(&worker->endpoint, "fi_trecv", status);
+			endpoint_recover(endpoint, "receive", status);
 	}
-	worker_give_up(worker, "holds only %zu posted receives", slot);
+	give_up(OUTCOME_CANNOT_RUN_POINT, "holds only %zu posted receives", slot);
 }
 
 static void finish_receiving(struct endpoint *endpoint)
@@ -54,7 +54,7 @@ void run_posted(struct worker *worker, uint64_t iterations)
 		} else {
 			for (size_t slot = 0; slot < endpoint->payloads.slots; slot++)
 				if (endpoint_try_receive(endpoint, LANE_RECEIVE, slot, slot))
-					post_despite_refusal(worker, slot);
+					post_despite_refusal(endpoint, slot);
 			endpoint_signal(endpoint);
 			finish_receiving(endpoint);
 		}
