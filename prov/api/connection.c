@@ -1,5 +1,4 @@
-/* An endpoint's name, and the connection of an FI_EP_MSG one. The service thread posts its events.
- */
+/* An endpoint's name, and an FI_EP_MSG one's connection, whose events the service thread posts. */
 #include "api/connection.h"
 
 #include "api/endpoint.h"
@@ -24,6 +23,14 @@ int weft_get_cm_option(struct fid *fid, int level, int name, void *value, size_t
 	return weft_no_getopt(fid, level, name, value, size);
 }
 
+/* Under the service lock. */
+static void post_state(struct weft_ep *ep, bool is_up, const uint8_t *data, size_t size)
+{
+	ep->is_up = is_up;
+	weft_eq_post_cm(weft_eq_queue(ep->eq), is_up ? FI_CONNECTED : FI_SHUTDOWN,
+			&(struct fi_eq_cm_entry){.fid = &ep->fid.fid}, data, size);
+}
+
 static void observe(struct weft_port *port, struct weft_link *link, enum weft_link_news news,
 		    const struct weft_greeting_data *data)
 {
@@ -32,9 +39,7 @@ static void observe(struct weft_port *port, struct weft_link *link, enum weft_li
 	size_t size = data ? weft_min(data->size, sizeof(data->bytes)) : 0;
 
 	if (link->greeted) {
-		weft_eq_post_cm(eq, news == WEFT_LINK_OPENED ? FI_CONNECTED : FI_SHUTDOWN,
-				&(struct fi_eq_cm_entry){.fid = &ep->fid.fid},
-				size ? data->bytes : NULL, size);
+		post_state(ep, news == WEFT_LINK_OPENED, size ? data->bytes : NULL, size);
 		return;
 	}
 	weft_info(EP_CTRL, "cannot connect to %s: %s",
@@ -198,6 +203,12 @@ static int ep_shutdown(struct fid_ep *fid, uint64_t flags)
 	ep->has_connected = true;
 	weft_station_disconnect(ep->station);
 	weft_unlock(&ep->domain->lock);
+
+	/* If both sides shut down at once, each still waits for the event. */
+	weft_service_lock();
+	if (ep->is_up)
+		post_state(ep, false, NULL, 0);
+	weft_service_unlock();
 	return 0;
 }
 

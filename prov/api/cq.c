@@ -85,7 +85,8 @@ static int cq_signal(struct fid_cq *fid)
 static const char *cq_strerror(struct fid_cq *fid, int error, const void *data, char *buffer,
 			       size_t size)
 {
-	const char *text = data && *(const char *)data ? data : fi_strerror(abs(error));
+	const char *text =
+		error > 0 && data && *(const char *)data ? data : fi_strerror(abs(error));
 
 	(void)fid;
 	if (!buffer || !size || buffer == text)

@@ -49,7 +49,8 @@ struct weft_ep {
 	struct weft_ep *sharers, *sharer_prev, *sharer_next; /* Of a shared receive context. */
 
 	/* FI_EP_MSG. */
-	struct weft_connection_request *request; /* Guarded by the service lock. */
+	struct weft_connection_request *request; /* Guarded by the service lock, like the next. */
+	bool is_up; /* It has had FI_CONNECTED, and no FI_SHUTDOWN yet. */
 	bool has_connected;
 	struct weft_address peer_address;
 };

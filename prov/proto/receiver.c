@@ -5,7 +5,9 @@
 
 #define LEAST_MULTI_RECEIVE 64
 
-static const struct weft_fault cancelled = {FI_ECANCELED, "the receive was cancelled", NULL, 0};
+/* These have no text: programs that expect them often read them into an uninitialised entry. */
+static const struct weft_fault cancelled = {FI_ECANCELED, "", NULL, 0};
+static const struct weft_fault missing = {FI_ENOMSG, "", NULL, 0};
 
 void weft_receiver_init(struct weft_receiver *receiver, struct weft_engine *engine,
 			struct weft_station *station)
@@ -126,7 +128,6 @@ void weft_receive_among_messages(struct weft_receiver *receiver, struct weft_op 
 static void report_peek(struct weft_receiver *receiver, const struct weft_op *op,
 			const struct weft_message *message)
 {
-	static const struct weft_fault missing = {FI_ENOMSG, "no message matches", NULL, 0};
 	struct fi_cq_tagged_entry entry = {
 		.op_context = op->context, .flags = op->flags & WEFT_ENTRY_FLAGS, .tag = op->tag};
 

@@ -120,12 +120,15 @@ static void describe(struct weft_cq *cq, struct fi_cq_err_entry *to,
 
 	weft_cq_format((uint8_t *)to, sizeof(*entry), entry);
 	to->olen = error->overflow;
-	to->err = to->prov_errno = error->error;
+	to->err = error->error;
+	/* The sign tells fi_cq_strerror whether err_data was filled. */
+	to->prov_errno = error->text[0] ? error->error : -error->error;
 	if (lend)
-		to->err_data = cq->loan;
-	snprintf(to->err_data, room, "%s", error->text);
+		to->err_data = error->text[0] ? cq->loan : NULL;
+	if (error->text[0])
+		snprintf(to->err_data, room, "%s", error->text);
 	if (has_buffer)
-		to->err_data_size = strlen(to->err_data) + 1;
+		to->err_data_size = error->text[0] ? strlen(to->err_data) + 1 : 0;
 }
 
 ssize_t weft_cq_read_error(struct weft_cq *cq, struct fi_cq_err_entry *entry, bool has_buffer)

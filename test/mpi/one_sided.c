@@ -116,19 +116,29 @@ static void fetch_add_gives_each_ticket_once(void)
 	free(holders);
 }
 
+/* Open MPI 4.1's btl/ofi follows a null remote handle, before it calls the provider. */
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION == 4
+#define CAN_SWAP_IN_OWN_WINDOW false
+#else
+#define CAN_SWAP_IN_OWN_WINDOW true
+#endif
+
 static void compare_and_swap_has_one_winner(void)
 {
+	bool contends = rank != 0 || CAN_SWAP_IN_OWN_WINDOW;
 	long nobody = -1, owner = nobody, self = rank, found;
 	MPI_Win window = create_window(&owner, sizeof(owner), sizeof(owner));
 
 	MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
-	MPI_Compare_and_swap(&self, &nobody, &found, MPI_LONG, 0, 0, window);
+	if (contends)
+		MPI_Compare_and_swap(&self, &nobody, &found, MPI_LONG, 0, 0, window);
 	MPI_Win_unlock(0, window);
 	MPI_Win_free(&window);
 
 	MPI_Bcast(&owner, 1, MPI_LONG, 0, comm);
 	EXPECT(owner != nobody);
-	EXPECT_EQUAL(found, owner == self ? nobody : owner);
+	if (contends)
+		EXPECT_EQUAL(found, owner == self ? nobody : owner);
 }
 
 static void dynamic_window(void)

@@ -2,7 +2,6 @@
 # Debian's LAMMPS computes the same on Weft as on Open MPI's own transport.
 # packages: openmpi-bin lammps
 # seconds: 20
-# default: no
 
 lammps=(lmp -in test/mpi/melt.lammps -log none -nocite)
 reference=$build_root/lammps.reference

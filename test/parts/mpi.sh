@@ -2,7 +2,6 @@
 # The MPI tests on one host, with Open MPI 4.1 and 5.
 # packages: openmpi-bin libopenmpi-dev
 # seconds: 60
-# default: no
 
 # The assertion that every client run relies on must fail when MPI goes around Weft.
 bypass_is_caught() {

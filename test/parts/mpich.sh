@@ -1,7 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # The MPI tests on one host with MPICH 5, with and without MPIR_CVAR_NOLOCAL.
 # seconds: 50
-# default: no
 
 # MPICH then keeps a host's traffic in its own shared memory, but must still start and end on Weft.
 # The part "hosts" has the same setting with traffic between hosts.

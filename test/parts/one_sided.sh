@@ -2,7 +2,6 @@
 # Open MPI's one-sided calls, through btl/ofi and so through Weft's RMA and atomics.
 # packages: openmpi-bin libopenmpi-dev
 # seconds: 30
-# default: no
 
 export OMPI_MCA_btl=self,ofi OMPI_MCA_osc=rdma OMPI_MCA_osc_rdma_btls=ofi
 

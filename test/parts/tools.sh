@@ -1,7 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # fi_info and fi_pingpong on both libfabric versions and both links.
 # seconds: 10
-# default: no
 
 lists_provider() {
 	fi_info -p weft | tee "$scratch/info"

@@ -16,14 +16,25 @@ report_total() {
 	echo "$total"
 }
 
+# bytes_carried LOG: a lower bound. A direct write is unknown to its target, so nobody receives it.
+bytes_carried() {
+	local link received direct total=0
+	for link in shm tcp verbs; do
+		received=$(report_total "$1" "$link" received_bytes)
+		direct=$(report_total "$1" "$link" direct_bytes)
+		total=$((total + (received > direct ? received : direct)))
+	done
+	echo "$total"
+}
+
 # assert_weft_carried LOG PROCESSES BYTES LINK...
-# Succeeds if LOG shows that PROCESSES processes used Weft and received at least BYTES in all, that
+# Succeeds if LOG shows that PROCESSES processes used Weft and moved at least BYTES in all, that
 # each LINK carried some, and that no other link did. Otherwise says why on stderr and returns 1.
 assert_weft_carried() {
 	local log=$1 processes=$2 bytes=$3 reporters all
 
 	reporters=$(report_values "$log" '[a-z]+' pid | sort -u | wc -l)
-	all=$(report_total "$log" '[a-z]+' received_bytes)
+	all=$(bytes_carried "$log")
 	if ((reporters != processes)); then
 		echo "$reporters processes reported traffic on Weft, not $processes" >&2
 		return 1
