@@ -1,7 +1,7 @@
 /* The body that the RMA and atomic calls share. */
 #pragma once
 
-#include "api/endpoint.h"
+#include "api/trigger.h"
 #include "proto/access.h"
 
 #define WEFT_ONE_PART(buffer, size) \
@@ -28,8 +28,11 @@ WEFT_INLINE ssize_t weft_post_access(struct fid_ep *fid, struct weft_access acce
 	/* A read sends nothing that could be injected or announced. */
 	if (access.form == WEFT_FETCHES)
 		access.flags &= ~(FI_INJECT | FI_REMOTE_CQ_DATA);
-	if (!weft_post_is_valid(ep->sender->enabled, 0, access.size, access.flags))
-		return weft_refuse_post(ep->sender->enabled, 0, access.size, access.flags);
+	if (!weft_post_is_valid(ep->sender->enabled, 0, access.size, access.flags)) {
+		struct weft_access diverted = access;
+
+		return weft_divert_access(ep, &diverted);
+	}
 	weft_lock(&domain->lock);
 	return weft_finish_post(domain, weft_access(ep->sender, &access));
 }

@@ -202,7 +202,7 @@ static int ep_shutdown(struct fid_ep *fid, uint64_t flags)
 	weft_connection_fini(ep);
 	ep->has_connected = true;
 	weft_station_disconnect(ep->station);
-	weft_unlock(&ep->domain->lock);
+	weft_domain_leave(ep->domain);
 
 	/* If both sides shut down at once, each still waits for the event. */
 	weft_service_lock();

@@ -62,7 +62,7 @@ static int change(struct fid_cntr *fid, bool keep_value, uint64_t value, bool ke
 	weft_lock(&object->domain->lock);
 	weft_counter_set(counter, (keep_value ? counter->value : 0) + value,
 			 (keep_errors ? counter->errors : 0) + errors);
-	weft_unlock(&object->domain->lock);
+	weft_domain_leave(object->domain);
 	return 0;
 }
 
@@ -131,10 +131,23 @@ static int counter_control(struct fid *fid, int command, void *argument)
 	return weft_wait_control(&weft_counter_of(fid)->counter.wait, command, argument);
 }
 
+static int leave_engine(struct weft_counter_object *object)
+{
+	int ret = 0;
+
+	weft_lock(&object->domain->lock);
+	if (object->counter.trigger_count || object->counter.pledges)
+		ret = weft_refuse(FI_EBUSY, CNTR, "deferred work still names the counter");
+	else if (object->polls_all)
+		weft_engine_unfeed(&object->domain->engine, &object->counter.wait);
+	weft_unlock(&object->domain->lock);
+	return ret;
+}
+
 static int counter_close(struct fid *fid)
 {
 	struct weft_counter_object *object = weft_counter_of(fid);
-	int ret = weft_check_unused(&object->users, "counter");
+	int ret = weft_check_unused(&object->users, "counter") ?: leave_engine(object);
 
 	if (ret)
 		return ret;
@@ -180,6 +193,7 @@ int weft_counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, stru
 	object->fid = (struct fid_cntr){.fid = {FI_CLASS_CNTR, context, &counter_fid_ops},
 					.ops = &counter_ops};
 	object->domain = weft_domain_of(&domain->fid);
+	object->counter.agenda = &object->domain->engine.agenda;
 
 	struct weft_wait *wait = &object->counter.wait;
 	int ret = weft_wait_init(wait, &object->domain->lock, weft_own_wait_kind(asked.wait_obj));

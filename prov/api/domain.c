@@ -1,6 +1,6 @@
 /* The domain object: the settings and the lock that its endpoints and queues share. */
 #include "api/hints.h"
-#include "api/objects.h"
+#include "api/trigger.h"
 #include "api/unsupported.h"
 #include "base/log.h"
 
@@ -37,11 +37,13 @@ static int domain_bind(struct fid *fid, struct fid *eq, uint64_t flags)
 	return ret;
 }
 
-/* A raw key is the key itself. */
 static int domain_control(struct fid *fid, int command, void *argument)
 {
 	struct fi_mr_map_raw *map = argument;
 
+	if (command == FI_QUEUE_WORK || command == FI_CANCEL_WORK || command == FI_FLUSH_WORK)
+		return weft_work_control(weft_domain_of(fid), command, argument);
+	/* A raw key is the key itself. */
 	if (command == FI_UNMAP_KEY)
 		return 0;
 	if (command != FI_MAP_RAW_MR)

@@ -5,21 +5,18 @@
 #include "api/hints.h"
 #include "api/place.h"
 #include "api/unsupported.h"
-#include "proto/receive.h"
-#include "proto/send.h"
+#include "proto/deferred.h"
 
 static struct weft_sender no_sender;
 static struct weft_receiver no_receiver;
 
-int weft_refuse_post(bool enabled, size_t count, size_t size, uint64_t flags)
+int weft_refuse_post(bool enabled, size_t count, size_t size)
 {
 	if (!enabled)
 		return weft_refuse(FI_EOPBADSTATE, EP_DATA,
 				   "the object is not enabled for this call");
 	if (count > WEFT_IOV_LIMIT)
 		return weft_refuse(FI_EINVAL, EP_DATA, "%zu pieces exceed iov_limit", count);
-	if (flags & FI_TRIGGER)
-		return weft_refuse(FI_EBADFLAGS, EP_DATA, "FI_TRIGGER is not supported");
 	return weft_refuse(FI_EMSGSIZE, EP_DATA, "%zu bytes exceed inject_size", size);
 }
 
@@ -60,6 +57,7 @@ int weft_ep_enable(struct weft_ep *ep)
 static void release_parts(struct weft_ep *ep)
 {
 	weft_ep_unbind_queues(ep);
+	weft_deferred_cancel_unposted(&ep->domain->engine, ep->sender, ep->receiver);
 	if (owns_station(ep)) {
 		weft_connection_fini(ep);
 		weft_station_close(ep->station);
@@ -89,7 +87,7 @@ static int ep_close(struct fid *fid)
 	if (!ep->is_alias) {
 		weft_lock(&domain->lock);
 		release_parts(ep);
-		weft_unlock(&domain->lock);
+		weft_domain_leave(domain);
 	}
 	if (ep->owner)
 		ep->owner->users--;
@@ -147,9 +145,10 @@ static ssize_t ep_cancel(struct fid *fid, void *context)
 
 	weft_lock(&ep->domain->lock);
 	if (!(ep->receiver->enabled && weft_receive_cancel(ep->receiver, context)) &&
-	    ep->sender->enabled)
-		weft_send_cancel(ep->sender, context);
-	weft_unlock(&ep->domain->lock);
+	    !(ep->sender->enabled && weft_send_cancel(ep->sender, context)))
+		weft_deferred_cancel_context(&ep->domain->engine, ep->sender, ep->receiver,
+					     context);
+	weft_domain_leave(ep->domain);
 	return 0;
 }
 

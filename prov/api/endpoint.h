@@ -16,8 +16,8 @@
 #define WEFT_COMPLETION_LEVELS \
 	(FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
 /* The flags that calls without a `flags` argument can have by default. */
-#define WEFT_TX_DEFAULTS (FI_COMPLETION | FI_INJECT | WEFT_COMPLETION_LEVELS)
-#define WEFT_RX_DEFAULTS (FI_COMPLETION | FI_MULTI_RECV)
+#define WEFT_TX_DEFAULTS (FI_COMPLETION | FI_INJECT | FI_TRIGGER | WEFT_COMPLETION_LEVELS)
+#define WEFT_RX_DEFAULTS (FI_COMPLETION | FI_MULTI_RECV | FI_TRIGGER)
 /* Those that any transmit call heeds. */
 #define WEFT_TX_FLAGS (WEFT_TX_DEFAULTS | FI_REMOTE_CQ_DATA | FI_FENCE)
 
@@ -97,8 +97,8 @@ extern struct fi_ops_tagged weft_tagged_ops;
 extern struct fi_ops_rma weft_rma_ops;
 extern struct fi_ops_atomic weft_atomic_ops;
 
-/* Says what is wrong with a post that weft_post_is_valid has turned down. */
-int weft_refuse_post(bool enabled, size_t count, size_t size, uint64_t flags);
+/* Says what is wrong with a post that weft_post_is_valid turns down even with no trigger. */
+int weft_refuse_post(bool enabled, size_t count, size_t size);
 
 WEFT_INLINE bool weft_post_is_valid(bool enabled, size_t count, size_t size, uint64_t flags)
 {
@@ -109,13 +109,13 @@ WEFT_INLINE bool weft_post_is_valid(bool enabled, size_t count, size_t size, uin
 /* The flags of a transmit call that reports its completion as the CQ was bound. */
 WEFT_INLINE uint64_t weft_tx_flags(const struct weft_ep *ep, uint64_t flags)
 {
-	return (flags & (WEFT_TX_FLAGS | FI_TRIGGER)) | ep->sender->outlet.completion;
+	return (flags & WEFT_TX_FLAGS) | ep->sender->outlet.completion;
 }
 
 /* Ends a transmit call. A caller that retries without polling is idle too. */
 WEFT_INLINE ssize_t weft_finish_post(struct weft_domain *domain, ssize_t ret)
 {
-	weft_unlock(&domain->lock);
+	weft_domain_leave(domain);
 	if (weft_unlikely(ret == -FI_EAGAIN))
 		weft_idle_note(&domain->engine.idle, false);
 	return ret;

@@ -132,7 +132,7 @@ static int heap_peer_pointer(struct fid_ep *fid, fi_addr_t peer, uint64_t addres
 	struct weft_ep *ep = weft_ep_of(&fid->fid);
 	uint8_t *mapped;
 	if (!ep->sender->enabled)
-		return weft_refuse_post(false, 0, 0, 0);
+		return weft_refuse_post(false, 0, 0);
 	weft_lock(&ep->domain->lock);
 	int ret = weft_direct_pointer(ep->sender->station, peer,
 				      &(struct fi_rma_iov){address, size, key}, &mapped);

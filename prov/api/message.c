@@ -1,5 +1,5 @@
 /* The untagged and tagged calls: many entry points, and one body for each direction. */
-#include "api/endpoint.h"
+#include "api/trigger.h"
 #include "proto/receive.h"
 #include "proto/send.h"
 
@@ -16,8 +16,11 @@ WEFT_INLINE ssize_t post_send(struct fid_ep *fid, struct weft_send send)
 
 	send.flags |= FI_SEND;
 	send.size = weft_iov_size(send.parts, send.count > WEFT_IOV_LIMIT ? 0 : send.count);
-	if (!weft_post_is_valid(ep->sender->enabled, send.count, send.size, send.flags))
-		return weft_refuse_post(ep->sender->enabled, send.count, send.size, send.flags);
+	if (!weft_post_is_valid(ep->sender->enabled, send.count, send.size, send.flags)) {
+		struct weft_send diverted = send;
+
+		return weft_divert_send(ep, &diverted);
+	}
 	weft_lock(&domain->lock);
 	return weft_finish_post(domain, weft_send(ep->sender, &send));
 }
@@ -41,8 +44,11 @@ WEFT_INLINE ssize_t post_receive(struct fid_ep *fid, struct weft_receive receive
 	ssize_t ret;
 
 	receive.flags |= FI_RECV;
-	if (!weft_post_is_valid(ep->receiver->enabled, receive.count, 0, receive.flags))
-		return weft_refuse_post(ep->receiver->enabled, receive.count, 0, receive.flags);
+	if (!weft_post_is_valid(ep->receiver->enabled, receive.count, 0, receive.flags)) {
+		struct weft_receive diverted = receive;
+
+		return weft_divert_receive(ep, &diverted);
+	}
 	if (weft_unlikely(receive.flags & FI_MULTI_RECV && receive.count != 1))
 		return weft_refuse(FI_EINVAL, EP_DATA, "a multi-receive buffer is one piece");
 	receive.size = weft_iov_size(receive.parts, receive.count);
@@ -54,7 +60,7 @@ WEFT_INLINE ssize_t post_receive(struct fid_ep *fid, struct weft_receive receive
 	} else {
 		ret = weft_receive(ep->receiver, &receive);
 	}
-	weft_unlock(&domain->lock);
+	weft_domain_leave(domain);
 	return ret;
 }
 
@@ -64,15 +70,14 @@ WEFT_INLINE ssize_t post_receive(struct fid_ep *fid, struct weft_receive receive
 WEFT_INLINE uint64_t usual_receive(struct fid_ep *fid, uint64_t kind)
 {
 	return kind | (weft_ep_of(&fid->fid)->rx_flags &
-		       (kind == FI_MSG ? WEFT_RX_DEFAULTS : FI_COMPLETION));
+		       (kind == FI_MSG ? WEFT_RX_DEFAULTS : WEFT_RX_DEFAULTS & ~FI_MULTI_RECV));
 }
 
 WEFT_INLINE uint64_t given_receive(uint64_t flags)
 {
 	uint64_t probe = flags & (FI_PEEK | FI_CLAIM);
 
-	return (flags & (WEFT_RX_DEFAULTS | FI_TRIGGER)) |
-	       (probe ? probe | (flags & FI_DISCARD) : 0);
+	return (flags & WEFT_RX_DEFAULTS) | (probe ? probe | (flags & FI_DISCARD) : 0);
 }
 
 static ssize_t msg_recv(struct fid_ep *ep, void *buffer, size_t size, void *desc, fi_addr_t from,

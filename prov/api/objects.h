@@ -43,6 +43,13 @@ static inline struct weft_domain *weft_domain_of(struct fid *fid)
 	return container_of(fid, struct weft_domain, fid.fid);
 }
 
+/* Unlocks after a call that may have moved a counter. */
+WEFT_INLINE void weft_domain_leave(struct weft_domain *domain)
+{
+	weft_agenda_settle(&domain->engine.agenda);
+	weft_unlock(&domain->lock);
+}
+
 /* The info's domain_attr->auth_key, if any, replaces the setting. */
 void weft_apply_domain_key(struct weft_settings *settings, const struct fi_info *info);
 

@@ -27,6 +27,7 @@ struct weft_counter_object {
 	struct fid_cntr fid;
 	struct weft_domain *domain;
 	struct weft_counter counter;
+	bool polls_all; /* Deferred work has named it, so any endpoint may lead to a change. */
 	uint64_t seen_value, seen_errors; /* When its user last looked. */
 	_Atomic uint64_t reported_errors; /* A wait ends at once if there have been more. */
 	atomic_uint users;

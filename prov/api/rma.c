@@ -38,7 +38,7 @@ static ssize_t post_msg(struct fid_ep *fid, const struct fi_msg_rma *msg, uint8_
 				     .context = msg->context};
 
 	if (msg->iov_count > WEFT_IOV_LIMIT)
-		return weft_refuse_post(true, msg->iov_count, 0, 0);
+		return weft_refuse_post(true, msg->iov_count, 0);
 	access.size = weft_iov_size(msg->msg_iov, msg->iov_count);
 	*(form ? &access.results : &access.operands) =
 		(struct weft_parts){msg->msg_iov, msg->iov_count};

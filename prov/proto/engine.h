@@ -3,8 +3,10 @@
 
 #include "base/pool.h"
 #include "queue/idle.h"
+#include "queue/trigger.h"
 #include "queue/wait.h"
 
+struct weft_deferred;
 struct weft_driver;
 struct weft_region;
 struct weft_shared_heap;
@@ -21,6 +23,8 @@ struct weft_engine {
 	struct weft_lock *lock;
 	struct weft_idle idle;
 	struct weft_pool ops;
+	struct weft_agenda agenda;
+	struct weft_deferred *deferred;
 	struct weft_station *stations;
 	struct weft_feed *feeds;
 	struct weft_region *regions, *recent_region;

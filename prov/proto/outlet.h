@@ -27,9 +27,26 @@ struct weft_fault {
 	size_t overflow;
 };
 
+struct weft_ending {
+	const struct fi_cq_tagged_entry *entry;
+	const struct weft_fault *fault; /* Or NULL, and then the rest are as for weft_report. */
+	uint64_t flags;
+	fi_addr_t source;
+};
+
+/* The context of an operation with FI_TRIGGER. It takes the report in the outlet's place. */
+struct weft_hook {
+	void (*hear)(struct weft_hook *hook, struct weft_outlet *outlet,
+		     const struct weft_ending *ending);
+};
+
+void weft_report_to_hook(struct weft_outlet *outlet, uint64_t flags,
+			 struct fi_cq_tagged_entry entry, fi_addr_t source);
+
 /* The flags of a request that its completion repeats. */
 #define WEFT_ENTRY_FLAGS \
-	(FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_SEND | FI_RECV | FI_READ | FI_WRITE)
+	(FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_SEND | FI_RECV | FI_READ | FI_WRITE | \
+	 FI_TRIGGER)
 
 /* The caller takes it as done when the call returns, and may never poll again. */
 WEFT_INLINE bool weft_is_fire_and_forget(uint64_t flags)
@@ -45,12 +62,21 @@ WEFT_INLINE enum weft_event_kind weft_event_of(uint64_t flags)
 }
 
 /* `flags` are the request's: FI_COMPLETION asks for the entry. */
-WEFT_INLINE void weft_report(struct weft_outlet *outlet, uint64_t flags,
-			     const struct fi_cq_tagged_entry *entry, fi_addr_t source)
+WEFT_INLINE void weft_report_unhooked(struct weft_outlet *outlet, uint64_t flags,
+				      const struct fi_cq_tagged_entry *entry, fi_addr_t source)
 {
 	if (flags & FI_COMPLETION && weft_likely(outlet->cq))
 		weft_cq_post(outlet->cq, entry, source);
 	weft_count(outlet->counters[weft_event_of(flags)], false);
+}
+
+WEFT_INLINE void weft_report(struct weft_outlet *outlet, uint64_t flags,
+			     const struct fi_cq_tagged_entry *entry, fi_addr_t source)
+{
+	if (weft_unlikely(flags & FI_TRIGGER))
+		weft_report_to_hook(outlet, flags, *entry, source);
+	else
+		weft_report_unhooked(outlet, flags, entry, source);
 }
 
 /* For a send or an access, whose entry has only a context and flags. */

@@ -134,6 +134,7 @@ static bool progress(struct weft_source *source, const struct weft_cq *reader)
 	}
 	if (station->busy)
 		worked |= serve_busy(station);
+	worked |= weft_agenda_settle(&station->engine->agenda);
 	station->quiet = !worked;
 	/* We may have taken the wake-up that sleepers need for what we leave undone. */
 	if (weft_unlikely(port->armed) && worked)

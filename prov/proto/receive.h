@@ -124,20 +124,20 @@ WEFT_INLINE void weft_receive_whole(struct weft_op *op, const struct weft_envelo
 {
 	struct weft_receiver *receiver = envelope->receiver;
 
-	if (weft_unlikely(envelope->size > op->size || op->flags & FI_MULTI_RECV)) {
+	if (weft_unlikely(envelope->size > op->size || op->flags & (FI_MULTI_RECV | FI_TRIGGER))) {
 		struct weft_envelope missed = *envelope;
 
 		weft_receive_whole_miss(op, &missed, payload);
 		return;
 	}
 	weft_buffer_fill(&op->buffer, payload, envelope->size);
-	weft_report(&receiver->outlet, op->flags | receiver->outlet.completion,
-		    &(struct fi_cq_tagged_entry){.op_context = op->context,
-						 .flags = envelope->flags,
-						 .len = envelope->size,
-						 .data = envelope->data,
-						 .tag = envelope->tag},
-		    weft_peer_source(receiver, envelope->conn->peer));
+	weft_report_unhooked(&receiver->outlet, op->flags | receiver->outlet.completion,
+			     &(struct fi_cq_tagged_entry){.op_context = op->context,
+							  .flags = envelope->flags,
+							  .len = envelope->size,
+							  .data = envelope->data,
+							  .tag = envelope->tag},
+			     weft_peer_source(receiver, envelope->conn->peer));
 	weft_op_put(receiver->ops, op);
 }
 
