@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -136,8 +137,15 @@ ssize_t weft_local_receive(int fd, void *data, size_t size, int *fds, size_t fd_
 
 int weft_sealed_memfd(const char *label, size_t size)
 {
-	int fd = weft_new_fd(memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+	struct rlimit limit;
 
+	/* Growing it would raise SIGXFSZ, which kills. */
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && size > limit.rlim_cur)
+		return weft_refuse(
+			EFBIG, CORE,
+			"%zu bytes of shared memory exceed the file size limit (ulimit -f)", size);
+
+	int fd = weft_new_fd(memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING));
 	if (fd >= 0 && (ftruncate(fd, (off_t)size) ||
 			fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)))
 		return close_on_error(fd);

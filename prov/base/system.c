@@ -24,6 +24,16 @@ bool weft_raise_fd_limit(void)
 	return raised;
 }
 
+int weft_keep_fd_headroom(int fd)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit) && limit.rlim_cur < limit.rlim_max &&
+	    (rlim_t)fd >= limit.rlim_cur - limit.rlim_cur / 8)
+		weft_raise_fd_limit();
+	return fd;
+}
+
 int weft_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
 	sigset_t all, before;

@@ -7,6 +7,8 @@
 
 /* Doubles the soft limit on descriptors, up to the hard one. False if it is there. Keeps errno. */
 bool weft_raise_fd_limit(void);
+/* Raises the limit before the application's own calls run into it. Returns `fd`. */
+int weft_keep_fd_headroom(int fd);
 
 /* The descriptor that `call` makes, or -errno. A job with many peers outgrows the soft limit. */
 #define weft_new_fd(call) \
@@ -15,7 +17,7 @@ bool weft_raise_fd_limit(void);
 		do \
 			weft_fd = (call); \
 		while (weft_fd < 0 && errno == EMFILE && weft_raise_fd_limit()); \
-		weft_fd < 0 ? -errno : weft_fd; \
+		weft_fd < 0 ? -errno : weft_keep_fd_headroom(weft_fd); \
 	})
 
 /* Starts a thread with every signal blocked. */

@@ -37,8 +37,7 @@ static int bind_network(struct weft_watch *watch, union weft_socket_address *add
 		return ret;
 	/* A restart must not wait out its predecessor's connections. */
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof(reuse));
-	if (bind(fd, &address->any, weft_socket_size(address)) ||
-	    (listens && listen(fd, SOMAXCONN)))
+	if (bind(fd, &address->any, weft_socket_size(address)))
 		return -errno;
 	/* Without listening, only this keeps others off the port. */
 	reuse = listens;
@@ -69,12 +68,18 @@ static int bind_port(const struct weft_listen_request *request, union weft_socke
 {
 	weft_socket_set_port(address, port);
 
-	int ret = bind_network(&sockets[WEFT_LINK_TCP], address,
-			       request->hello_kind && weft_listens_on_network(request->settings));
+	bool listens = request->hello_kind && weft_listens_on_network(request->settings);
+	int ret = bind_network(&sockets[WEFT_LINK_TCP], address, listens);
+
+	/* The local name first, so that whoever gets through by TCP could have found it. */
 	if (!ret && request->hello_kind && request->settings->links[WEFT_LINK_SHM])
 		ret = bind_local(&sockets[WEFT_LINK_SHM], address);
-	if (ret)
+	if (!ret && listens && listen(sockets[WEFT_LINK_TCP].fd, SOMAXCONN))
+		ret = -errno;
+	if (ret) {
+		weft_watch_close(&sockets[WEFT_LINK_SHM]);
 		weft_watch_close(&sockets[WEFT_LINK_TCP]);
+	}
 	return ret;
 }
 

@@ -5,6 +5,7 @@
 #include "link/bind.h"
 #include "link/port.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -59,6 +60,9 @@ int weft_dial_locally(const union weft_socket_address *target)
 	union weft_socket_address wildcard;
 	int fd = connect_locally(target);
 
+	/* Anyone can fill the backlog of a local name that imitates a remote peer's. */
+	if (fd == -EAGAIN && !is_this_host(*target))
+		return -ECONNREFUSED;
 	if (fd != -ECONNREFUSED || !is_this_host(*target))
 		return fd;
 	memset(&wildcard, 0, sizeof(wildcard));
@@ -106,8 +110,23 @@ static int say_hello(struct weft_link *link)
 
 	int ret = weft_greeting_send(link->socket.fd, &dial->hello, weft_port_gift(link));
 	link->spoken = !ret;
+	/* A listener that has hung up may have said why. */
+	if (ret == -EPIPE || ret == -ECONNRESET)
+		ret = 0;
 	dial->step = ret ? HELLO_UNSENT : AWAITING_WELCOME;
 	return ret;
+}
+
+/* Then it was not there when we chose the network, which would stay our link to it for good. */
+static bool has_appeared_locally(const struct weft_link *link)
+{
+	int fd = link->port->settings->links[WEFT_LINK_SHM]
+			 ? weft_dial_locally(&link->dial->hello.target)
+			 : -1;
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
 }
 
 static int finish_connecting(struct weft_link *link)
@@ -116,9 +135,13 @@ static int finish_connecting(struct weft_link *link)
 	int error = 0;
 	socklen_t size = sizeof(error);
 
+	if (poll(&(struct pollfd){.fd = link->socket.fd, .events = POLLOUT}, 1, 0) <= 0)
+		return -EAGAIN;
 	getsockopt(link->socket.fd, SOL_SOCKET, SO_ERROR, &error, &size);
 	if (error)
 		return -error;
+	if (has_appeared_locally(link))
+		return -ECONNREFUSED;
 	/* TCP connects a socket to itself when it happens to be given the port that it dials. */
 	if (!memcmp((uint8_t *)&ours, (uint8_t *)&link->dial->hello.target, sizeof(ours)))
 		return -ECONNREFUSED;
@@ -129,7 +152,8 @@ static int finish_connecting(struct weft_link *link)
 static int take_challenge(struct weft_link *link)
 {
 	struct weft_dial *dial = link->dial;
-	int ret = weft_inbox_receive(&dial->inbox, link->socket.fd, sizeof(struct weft_challenge));
+	int ret = weft_inbox_receive(&dial->inbox, link->socket.fd, sizeof(struct weft_challenge),
+				     false);
 
 	if (ret)
 		return ret;
@@ -142,15 +166,19 @@ static int take_welcome(struct weft_link *link)
 {
 	struct weft_dial *dial = link->dial;
 	const struct weft_greeting *answer = &dial->inbox.greeting;
-	int ret = weft_inbox_receive(&dial->inbox, link->socket.fd, sizeof(*answer));
+	bool local = weft_link_is_local(link);
+	int ret = weft_inbox_receive(&dial->inbox, link->socket.fd, sizeof(*answer), local);
 
 	/* A listener that closes with our wake-ups unread puts this error ahead of its answer. */
-	if (ret == -ECONNRESET && weft_link_is_local(link))
-		ret = weft_inbox_receive(&dial->inbox, link->socket.fd, sizeof(*answer));
+	if (ret == -ECONNRESET && local)
+		ret = weft_inbox_receive(&dial->inbox, link->socket.fd, sizeof(*answer), local);
 	if (ret)
 		return ret;
 	if (answer->kind == WEFT_MISDIRECTED) {
 		weft_link_end(link, FI_ECONNREFUSED, "its endpoint is of another type");
+	} else if (answer->kind == WEFT_OVERLOADED) {
+		weft_link_end(link, FI_ECONNREFUSED,
+			      "it is out of descriptors (ulimit -n) or memory");
 	} else if (!weft_greeting_is_proven(answer, &dial->secret, &dial->hello.nonce) ||
 		   (answer->kind != WEFT_WELCOME && answer->kind != WEFT_REJECTED)) {
 		weft_link_end(
@@ -238,6 +266,18 @@ int weft_dial_start(struct weft_link *link, const struct weft_address *target,
 	return 0;
 }
 
+/* The time may have passed while this process was stopped. */
+static int finish_connecting_or_give_up(struct weft_link *link)
+{
+	int ret = finish_connecting(link);
+
+	if (ret == -EAGAIN)
+		weft_link_end(
+			link, FI_ETIMEDOUT,
+			"no answer within FI_WEFT_PEER_TIMEOUT; a firewall may drop that port");
+	return ret;
+}
+
 void weft_dial_tick(struct weft_link *link)
 {
 	struct weft_dial *dial = link->dial;
@@ -249,9 +289,7 @@ void weft_dial_tick(struct weft_link *link)
 	else if (dial->step == HELLO_UNSENT)
 		ret = say_hello(link);
 	else if (dial->step == CONNECTING && weft_now() >= dial->connect_deadline)
-		weft_link_end(
-			link, FI_ETIMEDOUT,
-			"no answer within FI_WEFT_PEER_TIMEOUT; a firewall may drop that port");
+		ret = finish_connecting_or_give_up(link);
 	else if (dial->step != CONNECTING && link->ops->check)
 		link->ops->check(link);
 	if (ret && ret != -EAGAIN)

@@ -51,23 +51,30 @@ bool weft_greeting_is_proven(const struct weft_greeting *greeting, const struct 
 
 int weft_greeting_send(int socket, const struct weft_greeting *greeting, int fd)
 {
-	/* A new socket has room for the whole of it. */
-	int ret = weft_local_send(socket, greeting, sizeof(*greeting), &fd, fd >= 0);
+	int ret;
 
+	/* A new socket has room for the whole of it. Our own limit bounds what is in flight. */
+	do
+		ret = weft_local_send(socket, greeting, sizeof(*greeting), &fd, fd >= 0);
+	while (ret == -ETOOMANYREFS && weft_raise_fd_limit());
 	return ret == -ETOOMANYREFS ? -EAGAIN : ret;
 }
 
-int weft_inbox_receive(struct weft_inbox *inbox, int socket, size_t size)
+int weft_inbox_receive(struct weft_inbox *inbox, int socket, size_t size, bool brings_fd)
 {
-	/* At the limit, the kernel would drop a descriptor that comes with the message. */
-	int spare = weft_new_fd(fcntl(socket, F_DUPFD_CLOEXEC, 0));
+	bool wants_fd = brings_fd && inbox->fd < 0;
 
-	if (spare < 0)
-		return spare;
-	close(spare);
+	/* At the limit, the kernel would drop a descriptor that comes with the message. */
+	if (wants_fd) {
+		int spare = weft_new_fd(fcntl(socket, F_DUPFD_CLOEXEC, 0));
+
+		if (spare < 0)
+			return spare;
+		close(spare);
+	}
 
 	ssize_t received = weft_local_receive(socket, (uint8_t *)&inbox->greeting + inbox->received,
-					      size - inbox->received, &inbox->fd, inbox->fd < 0);
+					      size - inbox->received, &inbox->fd, wants_fd);
 	if (received <= 0)
 		return received ? (int)received : -ECONNRESET;
 	inbox->received += received;

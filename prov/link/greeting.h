@@ -37,6 +37,7 @@ enum weft_greeting_kind {
 	WEFT_REJECTED, /* By the application. */
 	WEFT_UNPROVEN, /* The hello had a wrong proof, so this has none. */
 	WEFT_MISDIRECTED,
+	WEFT_OVERLOADED,
 };
 
 /* What the application says when it connects, accepts or rejects. */
@@ -89,7 +90,7 @@ bool weft_greeting_is_proven(const struct weft_greeting *greeting, const struct 
 int weft_greeting_send(int socket, const struct weft_greeting *greeting, int fd);
 
 /* 0 once `size` bytes are in; -EAGAIN; -EPROTO for junk; -EPROTONOSUPPORT for another version. */
-int weft_inbox_receive(struct weft_inbox *inbox, int socket, size_t size);
+int weft_inbox_receive(struct weft_inbox *inbox, int socket, size_t size, bool brings_fd);
 void weft_inbox_clear(struct weft_inbox *inbox);
 
 /* The abstract Unix socket of whoever listens on `socket`. */

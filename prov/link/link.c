@@ -83,7 +83,7 @@ bool weft_link_has_hung_up(const struct weft_link *link)
 
 	while ((ready = poll(&socket, 1, 0)) < 0 && errno == EINTR)
 		continue;
-	return ready;
+	return ready > 0;
 }
 
 int weft_link_meet(struct weft_link *link, const struct weft_greeting *theirs, int fd)
@@ -249,10 +249,10 @@ static int admit(struct weft_port *port, struct weft_caller *caller,
 	weft_watch_move(&link->socket, &caller->socket, NULL);
 	ret = weft_link_meet(link, &caller->hello.greeting, caller->hello.fd);
 	weft_watch_move(&caller->socket, &link->socket, NULL);
+	if (!ret)
+		ret = weft_caller_answer(caller, &welcome, weft_port_gift(link));
 	/* A caller that has hung up may have left frames behind, so its link opens anyway. */
-	if (!ret && weft_caller_answer(caller, &welcome, weft_port_gift(link)) == -EAGAIN)
-		ret = -FI_EAGAIN;
-	if (ret) {
+	if (ret && ret != -EPIPE && ret != -ECONNRESET) {
 		weft_link_close(link);
 		free(link);
 		return ret;

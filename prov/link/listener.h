@@ -13,7 +13,7 @@ struct weft_caller {
 	struct weft_caller *prev, *next;
 	enum weft_link_kind kind;
 	bool proven;
-	uint64_t deadline;
+	uint64_t arrival;
 	struct weft_secret secret;
 	struct weft_nonce challenge;
 	struct weft_inbox hello;
@@ -23,7 +23,8 @@ struct weft_listener {
 	const struct weft_settings *settings;
 	/*
 	 * In the service thread. It admits, refuses or detaches the caller and returns 0; or
-	 * returns -FI_EAGAIN to be called again later, or another error to have the caller dropped.
+	 * returns an error and leaves the caller. It is called again after -FI_EAGAIN, and for a
+	 * while after a lack of memory or descriptors.
 	 */
 	int (*called)(struct weft_listener *listener, struct weft_caller *caller);
 	enum weft_greeting_kind hello_kind;
@@ -32,6 +33,9 @@ struct weft_listener {
 	struct weft_secret secret;
 	struct weft_watch sockets[WEFT_LINK_KINDS];
 	struct weft_timer timer;
+	struct weft_watch
+		reserve;	/* A descriptor to give up, so as to refuse callers without any. */
+	uint64_t starved_since; /* When accepting began to fail, or 0. */
 	struct weft_caller *callers; /* Oldest first. */
 	size_t caller_count;
 };

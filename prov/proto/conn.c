@@ -73,8 +73,9 @@ static void open_conn(struct weft_conn *conn)
 	struct weft_conn *other;
 
 	DL_FOREACH2(peer->conns, other, peer_next) {
-		/* Both are known to be the peer's, so the earlier one is a dead predecessor's. */
-		if (other->link.open && other->link.incarnation != conn->link.incarnation) {
+		/* One is a dead predecessor's: the earlier, unless its hello came in late. */
+		if (other->link.open && other->link.incarnation != conn->link.incarnation &&
+		    !weft_link_has_hung_up(&conn->link)) {
 			weft_link_end(&other->link, FI_ECONNRESET, "it has restarted");
 			stop_sending(other);
 		}
