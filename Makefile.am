@@ -24,4 +24,5 @@ include util/Makefile.include
 include util/bench/Makefile.include
 include test/unit/Makefile.include
 include test/behaviour/Makefile.include
+include test/faults/Makefile.include
 include test/mpi/Makefile.include
