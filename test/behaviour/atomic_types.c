@@ -194,7 +194,8 @@ static void want_ordered_atomics(struct rank *self)
 }
 
 /* This also depends on the atomic orderings: no step waits for the one before. */
-JOB_TEST(every_type_operation_and_form, .ranks = 2, .prepare = want_ordered_atomics)
+JOB_TEST(every_type_operation_and_form, .ranks = 2, .prepare = want_ordered_atomics,
+	 .also_on_heaps = true)
 {
 	struct words words = share_words(self, sizeof(union array) / sizeof(uint64_t));
 	uint64_t state = 3;

@@ -7,7 +7,8 @@
 
 static const uint64_t one = 1;
 
-JOB_TEST(largest_count_works_and_more_is_refused, .ranks = 2, .prepare = want_rma)
+JOB_TEST(largest_count_works_and_more_is_refused, .ranks = 2, .prepare = want_rma,
+	 .also_on_heaps = true)
 {
 	size_t most;
 
@@ -38,7 +39,7 @@ JOB_TEST(largest_count_works_and_more_is_refused, .ranks = 2, .prepare = want_rm
 	free(result);
 }
 
-JOB_TEST(atomic_carries_cq_data, .ranks = 2, .prepare = want_rma)
+JOB_TEST(atomic_carries_cq_data, .ranks = 2, .prepare = want_rma, .also_on_heaps = true)
 {
 	struct words words = share_words(self, 1);
 
@@ -108,7 +109,7 @@ static uint64_t add_as_owner(struct rank *self, _Atomic uint64_t *word, uint32_t
 }
 
 JOB_TEST(owner_local_and_remote_peers_are_exact, .ranks = 4, .prepare = want_mixed_peers,
-	 .traffic = TRAFFIC_UNCHECKED)
+	 .also_on_heaps = true, .traffic = TRAFFIC_UNCHECKED)
 {
 	struct words words = share_words(self, 1);
 	uint32_t goal = (self->count - 1) * ADDS;
@@ -127,7 +128,7 @@ JOB_TEST(owner_local_and_remote_peers_are_exact, .ranks = 4, .prepare = want_mix
 			   self->id == BYSTANDER ? "tcp" : self->config->link, "peers"));
 }
 
-JOB_TEST(compare_and_swap_has_one_winner, .ranks = 3, .prepare = want_rma)
+JOB_TEST(compare_and_swap_has_one_winner, .ranks = 3, .prepare = want_rma, .also_on_heaps = true)
 {
 	struct words words = share_words(self, 1);
 

@@ -1,7 +1,8 @@
 /* FI_PROGRESS_AUTO: operations finish while their other side makes no call. */
 #include "harness/harness.h"
 
-#define AUTO_TEST(name, ...) JOB_TEST(name, .ranks = 2, .prepare = want_auto_rma, __VA_ARGS__)
+#define AUTO_TEST(name, ...) \
+	JOB_TEST(name, .ranks = 2, .prepare = want_auto_rma, .also_on_heaps = true, __VA_ARGS__)
 
 AUTO_TEST(target_spins_on_its_memory)
 {

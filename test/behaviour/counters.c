@@ -27,7 +27,8 @@ static void count_everything(struct rank *self)
 		self->counted[i] = events[i];
 }
 
-#define COUNTER_TEST(name, ...) JOB_TEST(name, .ranks = 2, .prepare = count_everything, __VA_ARGS__)
+#define COUNTER_TEST(name, ...) \
+	JOB_TEST(name, .ranks = 2, .prepare = count_everything, .also_on_heaps = true, __VA_ARGS__)
 
 static void expect_counts(struct rank *self, const uint64_t *counts)
 {
@@ -75,7 +76,8 @@ COUNTER_TEST(each_binding_counts_its_own_events_once)
 	expect_equal(fi_close(&self->counters[SENDS]->fid), -FI_EBUSY);
 }
 
-JOB_TEST(region_counter_counts_writes_to_that_region, .ranks = 2, .prepare = want_rma)
+JOB_TEST(region_counter_counts_writes_to_that_region, .ranks = 2, .prepare = want_rma,
+	 .also_on_heaps = true)
 {
 	struct fid_cntr *counter = rank_open_counter(self);
 	struct region counted =

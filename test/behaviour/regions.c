@@ -1,7 +1,8 @@
 /* Memory regions: keys, addressing, rights, and what closing one guarantees. */
 #include "harness/harness.h"
 
-#define REGION_TEST(name, ...) JOB_TEST(name, .ranks = 2, .prepare = want_rma, __VA_ARGS__)
+#define REGION_TEST(name, ...) \
+	JOB_TEST(name, .ranks = 2, .prepare = want_rma, .also_on_heaps = true, __VA_ARGS__)
 
 static void write_and_read_back(struct rank *self, struct region *region, size_t offset,
 				size_t size)

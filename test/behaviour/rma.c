@@ -2,7 +2,8 @@
 #include "harness/harness.h"
 
 #define WIDE_DATA 0xfedcba9876543210
-#define RMA_TEST(name, ...) JOB_TEST(name, .ranks = 2, .prepare = want_rma, __VA_ARGS__)
+#define RMA_TEST(name, ...) \
+	JOB_TEST(name, .ranks = 2, .prepare = want_rma, .also_on_heaps = true, __VA_ARGS__)
 
 static const size_t sizes[] = {0, 1, 8, SMALL, 3000, 4097, 70 * KIB, LARGE};
 
@@ -213,7 +214,7 @@ static void want_fences(struct rank *self)
 	self->hints->caps |= FI_FENCE;
 }
 
-JOB_TEST(fence_orders_reads_and_writes, .ranks = 2, .prepare = want_fences)
+JOB_TEST(fence_orders_reads_and_writes, .ranks = 2, .prepare = want_fences, .also_on_heaps = true)
 {
 	struct region region = share_region(self, (struct region){.size = LARGE});
 
@@ -223,7 +224,7 @@ JOB_TEST(fence_orders_reads_and_writes, .ranks = 2, .prepare = want_fences)
 	drop_region(self, &region);
 }
 
-JOB_TEST(fenced_send_follows_the_write, .ranks = 2, .prepare = want_fences)
+JOB_TEST(fenced_send_follows_the_write, .ranks = 2, .prepare = want_fences, .also_on_heaps = true)
 {
 	struct region region = share_region(self, (struct region){.size = 8 * MIB});
 
@@ -257,7 +258,7 @@ static uint64_t orders_at_size(const struct fi_ep_attr *limits, size_t size)
 	       (size <= limits->max_order_war_size ? FI_ORDER_RMA_WAR : 0);
 }
 
-JOB_TEST(advertised_orders_hold, .ranks = 2, .prepare = want_orders)
+JOB_TEST(advertised_orders_hold, .ranks = 2, .prepare = want_orders, .also_on_heaps = true)
 {
 	struct region region = share_region(self, (struct region){.size = LARGE});
 

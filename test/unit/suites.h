@@ -1,5 +1,6 @@
 /* Every suite. SUITE(name) stands for `void name_suite(SRunner *runner)`. */
 SUITE(log)
+SUITE(lock)
 SUITE(commons)
 SUITE(rcache)
 SUITE(monitor)

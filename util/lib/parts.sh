@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What the test parts share: their needs, and ways to run things.
 
+. util/lib/loopback.sh
 . util/lib/mpi.sh
 . util/lib/runner.sh
 

@@ -4,8 +4,6 @@
 #include "remote.h"
 #include "sync.h"
 
-#include <stdlib.h>
-
 #define WORDS_KEY 0xa70
 
 /* An array in two pieces, or in one if it is too short to cut there. */
@@ -136,7 +134,7 @@ struct words share_words(struct rank *self, size_t count)
 	size_t size = count * sizeof(*words.values);
 
 	if (self->id == TARGET) {
-		words.values = allocate(count, sizeof(*words.values));
+		words.values = allocate_in(self->heaps ? self->domain : NULL, size, &words.heap);
 		expect_ok(fi_mr_reg(self->domain, words.values, size, REMOTE_ACCESS, 0, WORDS_KEY,
 				    0, &words.mr, NULL));
 	}
@@ -147,7 +145,7 @@ struct words share_words(struct rank *self, size_t count)
 void drop_words(struct rank *self, struct words *words)
 {
 	drop_region(self, &(struct region){.mr = words->mr});
-	free(words->values);
+	free_in(words->heap, words->values);
 }
 
 void await_word(struct rank *self, const _Atomic uint64_t *word, uint64_t value)

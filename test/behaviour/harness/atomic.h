@@ -36,6 +36,7 @@ uint64_t fetch_word(struct rank *self, struct fi_rma_iov window, enum fi_op op, 
 /* All ranks together: zeroed, aligned words of the TARGET's, where alone the pointers are set. */
 struct words {
 	_Atomic uint64_t *values;
+	struct fi_weft_heap *heap; /* or NULL */
 	struct fid_mr *mr;
 	struct fi_rma_iov window;
 };

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "atomic.h"
+#include "connection.h"
 #include "exchange.h"
 #include "expect.h"
+#include "heap.h"
 #include "job.h"
 #include "op.h"
 #include "rank.h"

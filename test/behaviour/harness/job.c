@@ -19,6 +19,7 @@
 struct run {
 	const struct job *job;
 	const struct link_config *config;
+	bool heaps;
 	struct board *board;
 };
 
@@ -48,6 +49,7 @@ static _Noreturn void run_rank(const struct run *run, int id)
 	struct rank self = {.id = id,
 			    .count = job->ranks,
 			    .config = run->config,
+			    .heaps = run->heaps,
 			    .board = run->board,
 			    .patience = job_patience(job)};
 
@@ -110,7 +112,8 @@ static void fail_job(const struct run *run, int id, int status)
 		snprintf(cause, sizeof(cause), "died: %s", strsignal(WTERMSIG(status)));
 	free(log);
 	print_logs(run);
-	ck_abort_msg("[%s] rank %d %s", run->config->name, id, cause);
+	ck_abort_msg("[%s%s] rank %d %s", run->config->name, run->heaps ? ", heaps" : "", id,
+		     cause);
 }
 
 static bool ended_well(const struct board_entry *rank, int status)
@@ -171,9 +174,9 @@ static void check_traffic(const struct run *run)
 		     config->name, config->link, (uintmax_t)on_link, (uintmax_t)on_any);
 }
 
-void job_run(const struct job *job, const struct link_config *config)
+void job_run(const struct job *job, const struct link_config *config, bool heaps)
 {
-	struct run run = {job, config,
+	struct run run = {job, config, heaps,
 			  mmap(NULL, sizeof(struct board), PROT_READ | PROT_WRITE,
 			       MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
 	pid_t pids[MAX_RANKS] = {0};

@@ -22,6 +22,7 @@ struct job {
 	const char *setting[2];		    /* a name and its value, for every rank */
 	void (*prepare)(struct rank *self); /* edits hints and settings before anything opens */
 	bool unopened;			    /* the body opens its rank by itself */
+	bool also_on_heaps;		    /* it runs again, once per link, with rank.heaps set */
 	enum traffic traffic;
 	unsigned patience; /* seconds that one wait may take; 0 for the default */
 };
@@ -34,7 +35,7 @@ struct job {
 	static const struct job name##_job = {.file = __FILE__, .body = name##_body, __VA_ARGS__}; \
 	START_TEST(name) \
 	{ \
-		job_run(&name##_job, &link_configs[_i]); \
+		job_run(&name##_job, &link_configs[_i % CONFIG_COUNT], _i >= CONFIG_COUNT); \
 	} \
 	END_TEST \
 	__attribute__((constructor)) static void name##_register(void) \
@@ -44,5 +45,5 @@ struct job {
 	static void name##_body(struct rank *self)
 
 void job_register(const struct job *job, const TTest *test);
-void job_run(const struct job *job, const struct link_config *config);
+void job_run(const struct job *job, const struct link_config *config, bool heaps);
 unsigned job_patience(const struct job *job);

@@ -55,7 +55,9 @@ static TCase *make_case(const struct job *job, const TTest *test, unsigned confi
 		configs &= job->only;
 	/* Later than the ranks' own alarms, whose message says more. */
 	tcase_set_timeout(test_case, (JOB_PATIENCES + 1) * job_patience(job));
-	for (int id = 0; id < CONFIG_COUNT; id++)
+	if (job->also_on_heaps)
+		configs |= (configs & ONCE_PER_LINK) << CONFIG_COUNT;
+	for (int id = 0; id < 2 * CONFIG_COUNT; id++)
 		if (configs & ON(id))
 			tcase_add_loop_test(test_case, test, id, id + 1);
 	return test_case;

@@ -40,6 +40,7 @@ struct message {
 	uint64_t flags;
 	uint64_t ignore;
 	size_t pieces;	   /* 0 for one */
+	bool in_heap;	   /* where its buffer is */
 	struct fid_ep *ep; /* NULL for the rank's own */
 };
 

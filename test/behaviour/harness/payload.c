@@ -64,10 +64,16 @@ bool is_blank(const uint8_t *bytes, size_t size)
 
 void payload_init(struct payload *payload, size_t size, size_t piece_count, uint64_t layout)
 {
+	payload_init_in(NULL, payload, size, piece_count, layout);
+}
+
+void payload_init_in(struct fid_domain *domain, struct payload *payload, size_t size,
+		     size_t piece_count, uint64_t layout)
+{
 	size_t misalignment = random_below(&layout, 16);
 
 	payload->extent = misalignment + size + (piece_count + 1) * GUARD_SIZE;
-	payload->memory = allocate(payload->extent, 1);
+	payload->memory = allocate_in(domain, payload->extent, &payload->heap);
 	payload->pieces = allocate(piece_count, sizeof(*payload->pieces));
 	payload->piece_count = piece_count;
 	payload_blank(payload);
@@ -88,7 +94,7 @@ void payload_init(struct payload *payload, size_t size, size_t piece_count, uint
 
 void payload_fini(struct payload *payload)
 {
-	free(payload->memory);
+	free_in(payload->heap, payload->memory);
 	free(payload->pieces);
 	*payload = (struct payload){0};
 }

@@ -1,6 +1,8 @@
 /* Buffers in one or more pieces, with guard bytes around each, and the patterns that fill them. */
 #pragma once
 
+#include "heap.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,6 +13,7 @@
 
 struct payload {
 	uint8_t *memory;
+	struct fi_weft_heap *heap; /* or NULL */
 	size_t extent;
 	struct iovec *pieces;
 	size_t piece_count;
@@ -18,6 +21,9 @@ struct payload {
 
 /* Blank. The layout number decides the alignment and the uneven cuts, some of them empty. */
 void payload_init(struct payload *payload, size_t size, size_t piece_count, uint64_t layout);
+/* The same, in a heap of that domain unless it is NULL. */
+void payload_init_in(struct fid_domain *domain, struct payload *payload, size_t size,
+		     size_t piece_count, uint64_t layout);
 void payload_fini(struct payload *payload);
 void payload_fill(struct payload *payload, uint64_t seed);
 void payload_blank(struct payload *payload);

@@ -31,8 +31,8 @@ struct op *op_create(struct rank *self, uint64_t direction, fi_addr_t peer, stru
 		op->message.call = CALL_MSG;
 	if (!message.ep)
 		op->message.ep = self->ep;
-	payload_init(&op->payload, message.size, MAX(message.pieces, 1),
-		     seed + message.size + direction);
+	payload_init_in(message.in_heap ? self->domain : NULL, &op->payload, message.size,
+			MAX(message.pieces, 1), seed + message.size + direction);
 	if (direction & OUTGOING)
 		payload_fill(&op->payload, seed);
 	op->next = atomic_exchange(&self->ops, op);

@@ -41,23 +41,31 @@ static struct fid_cq *open_cq(struct rank *self)
 struct fid_cntr *rank_open_counter(struct rank *self)
 {
 	struct fi_cntr_attr attr = {.events = FI_CNTR_EVENTS_COMP,
-				    .wait_obj = self->cq_attr.wait_obj};
+				    .wait_obj = self->cq_attr.wait_obj,
+				    .wait_set = self->cq_attr.wait_set};
 	struct fid_cntr *counter;
 
 	expect_ok(fi_cntr_open(self->domain, &attr, &counter, NULL));
 	return counter;
 }
 
-void rank_open_domain(struct rank *self)
+void rank_open_fabric(struct rank *self)
 {
 	expect_ok(fi_getinfo(API_VERSION, self->node, self->service, self->getinfo_flags,
 			     self->hints, &self->info));
-
-	struct fi_av_attr av_attr = {.type = self->info->domain_attr->av_type};
-
 	expect_ok(fi_fabric(self->info->fabric_attr, &self->fabric, NULL));
+}
+
+void rank_open_domain(struct rank *self)
+{
+	if (!self->fabric)
+		rank_open_fabric(self);
+	self->av_attr.type = self->info->domain_attr->av_type;
 	expect_ok(fi_domain(self->fabric, self->info, &self->domain, NULL));
-	expect_ok(fi_av_open(self->domain, &av_attr, &self->av, NULL));
+	expect_ok(fi_av_open(self->domain, &self->av_attr, &self->av, NULL));
+	if (self->info->ep_attr->type == FI_EP_MSG)
+		expect_ok(fi_eq_open(self->fabric, &(struct fi_eq_attr){.wait_obj = FI_WAIT_UNSPEC},
+				     &self->eq, NULL));
 	self->tx_cq = open_cq(self);
 	self->rx_cq = self->separate_cqs ? open_cq(self) : self->tx_cq;
 	for (size_t i = 0; i < MAX_COUNTERS && self->counted[i]; i++)
@@ -66,7 +74,7 @@ void rank_open_domain(struct rank *self)
 
 static void bind_endpoint(struct rank *self, struct fid_ep *ep)
 {
-	expect_ok(fi_ep_bind(ep, &self->av->fid, 0));
+	expect_ok(fi_ep_bind(ep, self->eq ? &self->eq->fid : &self->av->fid, 0));
 	expect_ok(fi_ep_bind(ep, &self->tx_cq->fid, FI_TRANSMIT | self->cq_bind_flags));
 	expect_ok(fi_ep_bind(ep, &self->rx_cq->fid, FI_RECV | self->cq_bind_flags));
 	for (size_t i = 0; i < MAX_COUNTERS && self->counted[i]; i++)
@@ -127,13 +135,18 @@ fi_addr_t rank_insert(struct rank *self, const struct address *address)
 	return inserted;
 }
 
-void rank_join(struct rank *self)
+void rank_meet(struct rank *self)
 {
-	rank_open(self);
 	barrier_idle(self);
 	for (int rank = 0; rank < self->count; rank++)
 		expect_equal(rank_insert(self, published_address(self, rank)), rank);
 	barrier_idle(self);
+}
+
+void rank_join(struct rank *self)
+{
+	rank_open(self);
+	rank_meet(self);
 }
 
 void rank_close(struct rank *self)
@@ -147,10 +160,16 @@ void rank_close(struct rank *self)
 	expect_ok(fi_close(&self->tx_cq->fid));
 	expect_ok(fi_close(&self->av->fid));
 	expect_ok(fi_close(&self->domain->fid));
+	if (self->eq)
+		expect_ok(fi_close(&self->eq->fid));
+	if (self->cq_attr.wait_set)
+		expect_ok(fi_close(&self->cq_attr.wait_set->fid));
 	expect_ok(fi_close(&self->fabric->fid));
 	fi_freeinfo(self->info);
 	free_ops(self);
 	self->ep = NULL;
+	self->eq = NULL;
+	self->fabric = NULL;
 }
 
 void rank_leave(struct rank *self)

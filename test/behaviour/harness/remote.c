@@ -40,7 +40,8 @@ static void register_region(struct rank *self, struct region *region)
 {
 	struct payload *payload = &region->payload;
 
-	payload_init(payload, region->size, MAX(region->pieces, 1), region->size);
+	payload_init_in(self->heaps ? self->domain : NULL, payload, region->size,
+			MAX(region->pieces, 1), region->size);
 	expect_ok(fi_mr_regv(self->domain, payload->pieces, payload->piece_count,
 			     region->access ? region->access : REMOTE_ACCESS, 0, region->key,
 			     region->counter ? FI_RMA_EVENT : 0, &region->mr, NULL));

@@ -66,7 +66,7 @@ static void expect_labels(const struct op *op, const struct message *sent)
 	expect_field(op, entry->flags & FI_REMOTE_CQ_DATA, sent->data ? FI_REMOTE_CQ_DATA : 0);
 	if (sent->data)
 		expect_field(op, entry->data, sent->data);
-	if (op->peer != ANY_SOURCE && !entry->err)
+	if (op->peer != ANY_SOURCE && !entry->err && !op->rank->eq)
 		expect_field(op, op->completion.source, op->peer);
 }
 
