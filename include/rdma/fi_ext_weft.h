@@ -45,6 +45,27 @@ struct fi_weft_heap_ops {
 			    size_t bytes, void **ptr);
 };
 
+/*
+ * Statistics: the tables of weft_stat(1), for one domain. Any thread may ask at any time.
+ *
+ *     fi_open_ops(&domain->fid, FI_WEFT_STATS_OPS, 0, (void **)&ops, NULL);
+ */
+#define FI_WEFT_STATS_OPS "weft_stats"
+#define FI_WEFT_STATS_JSON (UINT64_C(1) << 0)
+
+/* Each call returns 0 or -FI_E*. */
+struct fi_weft_stats_ops {
+	size_t size;
+	/*
+	 * Adds up a column over the rows that hold the text `word`, or over all for NULL:
+	 * sum(domain, "links", "shm", "sent_bytes", &bytes). -FI_ENODATA if no such row has it.
+	 */
+	int (*sum)(struct fid_domain *domain, const char *table, const char *word,
+		   const char *column, uint64_t *value);
+	/* Writes every table, with at most `listed` entries from each queue. */
+	int (*dump)(struct fid_domain *domain, int fd, size_t listed, uint64_t flags);
+};
+
 #ifdef __cplusplus
 }
 #endif

@@ -144,6 +144,19 @@ static int leave_engine(struct weft_counter_object *object)
 	return ret;
 }
 
+static void describe(const struct weft_exhibit *exhibit, struct weft_survey *survey)
+{
+	struct weft_sheet *sheet = &survey->sheet;
+	struct weft_counter counter;
+
+	weft_peek(survey, &counter,
+		  &container_of(exhibit, struct weft_counter_object, exhibit)->counter);
+	weft_sheet_row(sheet, WEFT_TABLE_COUNTERS);
+	weft_sheet_number(sheet, "counter", WEFT_CELL_LABEL, exhibit->number);
+	weft_sheet_number(sheet, "value", WEFT_CELL_AMOUNT, counter.value);
+	weft_sheet_number(sheet, "errors", WEFT_CELL_AMOUNT, counter.errors);
+}
+
 static int counter_close(struct fid *fid)
 {
 	struct weft_counter_object *object = weft_counter_of(fid);
@@ -151,6 +164,7 @@ static int counter_close(struct fid *fid)
 
 	if (ret)
 		return ret;
+	weft_exhibit_withdraw(&object->exhibit);
 	weft_wait_set_leave(&object->member);
 	weft_wait_fini(&object->counter.wait);
 	object->domain->users--;
@@ -203,6 +217,7 @@ int weft_counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, stru
 				 asked.wait_set);
 	if (ret)
 		goto fini_wait;
+	weft_exhibit_show(&object->exhibit, describe, &object->domain->lock);
 	object->domain->users++;
 	*fid = &object->fid;
 	return 0;

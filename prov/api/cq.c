@@ -115,6 +115,20 @@ static int cq_control(struct fid *fid, int command, void *argument)
 	return weft_wait_control(&weft_cq_of(fid)->queue.wait, command, argument);
 }
 
+static void describe(const struct weft_exhibit *exhibit, struct weft_survey *survey)
+{
+	struct weft_sheet *sheet = &survey->sheet;
+	struct weft_cq cq;
+
+	weft_peek(survey, &cq, &container_of(exhibit, struct weft_cq_object, exhibit)->queue);
+	weft_sheet_row(sheet, WEFT_TABLE_CQS);
+	weft_sheet_number(sheet, "cq", WEFT_CELL_LABEL, exhibit->number);
+	weft_sheet_number(sheet, "hard_completions", WEFT_CELL_TOTAL, cq.hard_completions);
+	weft_sheet_number(sheet, "soft_completions", WEFT_CELL_TOTAL, cq.tail);
+	weft_sheet_number(sheet, "unread", WEFT_CELL_AMOUNT,
+			  cq.tail > cq.head ? cq.tail - cq.head : 0);
+}
+
 static int cq_close(struct fid *fid)
 {
 	struct weft_cq_object *cq = weft_cq_of(fid);
@@ -125,6 +139,7 @@ static int cq_close(struct fid *fid)
 	if (cq->domain->settings.report)
 		weft_print("report pid=%d cq hard_completions=%" PRIu64 " soft_completions=%zu",
 			   getpid(), cq->queue.hard_completions, cq->queue.tail);
+	weft_exhibit_withdraw(&cq->exhibit);
 	weft_wait_set_leave(&cq->member);
 	weft_cq_fini(&cq->queue);
 	cq->domain->users--;
@@ -175,6 +190,7 @@ int weft_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_
 		goto fini_queue;
 	if (attr->format == FI_CQ_FORMAT_UNSPEC)
 		attr->format = FI_CQ_FORMAT_CONTEXT;
+	weft_exhibit_show(&cq->exhibit, describe, &cq->domain->lock);
 	cq->domain->users++;
 	*fid = &cq->fid;
 	return 0;

@@ -2,6 +2,7 @@
 #include "api/hints.h"
 #include "api/trigger.h"
 #include "api/unsupported.h"
+#include "base/barrier.h"
 #include "base/log.h"
 
 #include <stdlib.h>
@@ -17,6 +18,7 @@ static int domain_close(struct fid *fid)
 	if (domain->eq)
 		weft_eq_put(domain->eq);
 	weft_engine_fini(&domain->engine);
+	weft_observer_put(domain->observer);
 	domain->fabric->users--;
 	free(domain);
 	return 0;
@@ -57,12 +59,24 @@ static int domain_control(struct fid *fid, int command, void *argument)
 static int domain_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops,
 			   void *context)
 {
-	if (!name || strcmp(name, FI_WEFT_HEAP_OPS) != 0)
+	static const struct extension {
+		const char *name;
+		void *ops;
+	} extensions[] = {
+		{FI_WEFT_HEAP_OPS, &weft_heap_ops},
+		{FI_WEFT_STATS_OPS, &weft_stats_ops},
+	};
+	const struct extension *found = NULL;
+
+	for (size_t i = 0; name && i < count_of(extensions); i++)
+		if (!strcmp(name, extensions[i].name))
+			found = &extensions[i];
+	if (!found)
 		return weft_no_ops_open(fid, name, flags, ops, context);
 	if (flags || !ops)
 		return weft_refuse(FI_EINVAL, DOMAIN,
 				   "an extension takes no flags, and a place for its calls");
-	*ops = &weft_heap_ops;
+	*ops = found->ops;
 	return 0;
 }
 
@@ -121,6 +135,9 @@ int weft_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid
 	if (ret)
 		return ret;
 
+	/* Registering takes milliseconds once the process has a second thread. */
+	weft_barriers_work();
+
 	struct weft_domain *domain = calloc(1, sizeof(*domain));
 	if (!domain)
 		return weft_refuse(FI_ENOMEM, DOMAIN, "no memory for a domain");
@@ -135,6 +152,7 @@ int weft_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid
 	}
 	domain->fabric = container_of(fabric, struct weft_fabric, fid);
 	domain->fabric->users++;
+	domain->observer = weft_observer_get(settings.stall_dump);
 	*fid = &domain->fid;
 	return 0;
 }

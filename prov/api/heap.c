@@ -2,6 +2,7 @@
 #include "heap/heap.h"
 
 #include "api/endpoint.h"
+#include "base/survey.h"
 #include "proto/direct.h"
 #include "proto/heap.h"
 
@@ -12,7 +13,29 @@ struct fi_weft_heap {
 	struct weft_lock lock; /* Guards the allocator, which threads may share in any domain. */
 	struct weft_heap *allocator;
 	struct weft_shared_heap memory;
+	struct weft_exhibit exhibit;
 };
+
+static struct weft_heap_totals totals_of(struct fi_weft_heap *heap)
+{
+	weft_lock(&heap->lock);
+	struct weft_heap_totals totals = weft_heap_totals(heap->allocator);
+	weft_unlock(&heap->lock);
+	return totals;
+}
+
+static void describe(const struct weft_exhibit *exhibit, struct weft_survey *survey)
+{
+	struct fi_weft_heap *heap = container_of(exhibit, struct fi_weft_heap, exhibit);
+	struct weft_heap_totals totals = totals_of(heap);
+	struct weft_sheet *sheet = &survey->sheet;
+
+	weft_sheet_row(sheet, WEFT_TABLE_HEAPS);
+	weft_sheet_number(sheet, "heap", WEFT_CELL_LABEL, exhibit->number);
+	weft_sheet_number(sheet, "size", WEFT_CELL_AMOUNT, heap->memory.size);
+	weft_sheet_number(sheet, "used", WEFT_CELL_AMOUNT, totals.used);
+	weft_sheet_number(sheet, "largest_free", WEFT_CELL_AMOUNT, totals.largest_free);
+}
 
 static int heap_open(struct fid_domain *fid, size_t size, uint64_t flags,
 		     struct fi_weft_heap **opened)
@@ -36,6 +59,7 @@ static int heap_open(struct fid_domain *fid, size_t size, uint64_t flags,
 	weft_lock(&heap->domain->lock);
 	weft_heap_add(&heap->domain->engine, &heap->memory);
 	weft_unlock(&heap->domain->lock);
+	weft_exhibit_show(&heap->exhibit, describe, &heap->domain->lock);
 	*opened = heap;
 	return 0;
 
@@ -60,6 +84,7 @@ static int heap_close(struct fi_weft_heap *heap)
 	weft_unlock(&heap->domain->lock);
 	if (ret)
 		return ret;
+	weft_exhibit_withdraw(&heap->exhibit);
 	weft_heap_close(heap->allocator);
 	weft_shared_heap_fini(&heap->memory);
 	heap->domain->users--;
@@ -115,9 +140,8 @@ static int heap_query(struct fi_weft_heap *heap, struct fi_weft_heap_info *info)
 {
 	if (!heap || !info)
 		return refuse_null();
-	weft_lock(&heap->lock);
-	struct weft_heap_totals totals = weft_heap_totals(heap->allocator);
-	weft_unlock(&heap->lock);
+
+	struct weft_heap_totals totals = totals_of(heap);
 	*info = (struct fi_weft_heap_info){heap->memory.base, heap->memory.size, totals.used,
 					   totals.largest_free};
 	return 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/lock.h"
+#include "base/observer.h"
 #include "base/settings.h"
 #include "proto/engine.h"
 
@@ -31,6 +32,7 @@ struct weft_domain {
 	struct weft_fabric *fabric;
 	struct fid_eq *eq; /* Bound for control events, or NULL. */
 	struct weft_settings settings;
+	struct weft_observer_use observer;
 	uint32_t address_format;
 	int mr_mode;
 	uint64_t last_key;
@@ -114,3 +116,4 @@ int weft_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep 
 
 /* The extensions. */
 extern struct fi_weft_heap_ops weft_heap_ops;
+extern struct fi_weft_stats_ops weft_stats_ops;

@@ -13,6 +13,7 @@ static void cleanup(void)
 {
 	weft_driver_stop_all();
 	weft_port_drain_all();
+	weft_observer_stop();
 	weft_service_stop();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/objects.h"
+#include "base/survey.h"
 #include "queue/counter.h"
 #include "queue/cq.h"
 
@@ -21,6 +22,7 @@ struct weft_cq_object {
 	struct weft_cq queue;
 	atomic_uint users;
 	struct weft_wait_member member;
+	struct weft_exhibit exhibit;
 };
 
 struct weft_counter_object {
@@ -32,6 +34,7 @@ struct weft_counter_object {
 	_Atomic uint64_t reported_errors; /* A wait ends at once if there have been more. */
 	atomic_uint users;
 	struct weft_wait_member member;
+	struct weft_exhibit exhibit;
 };
 
 static inline struct weft_cq_object *weft_cq_of(struct fid *fid)

@@ -121,6 +121,11 @@ static const char *parse_duration(const char *text, void *field)
 	return NULL;
 }
 
+static const char *parse_duration_or_off(const char *text, void *field)
+{
+	return is_one_of(text, "0 off no n false") ? NULL : parse_duration(text, field);
+}
+
 static const char *parse_unexpected_limit(const char *text, void *field)
 {
 	const size_t *limit = field;
@@ -199,6 +204,8 @@ static const struct setting table[] = {
 	{"PORT_RANGE", parse_port_range, FIELD(port_range), "", "TCP ports to listen on: LOW-HIGH"},
 	{"REPORT", parse_switch, FIELD(report), "off",
 	 "Print messages and bytes for each link at close"},
+	{"STALL_DUMP", parse_duration_or_off, FIELD(stall_dump), "off",
+	 "Seconds without progress after which a process prints what it waits for"},
 	{"PEER_TIMEOUT", parse_duration, FIELD(peer_timeout), "30",
 	 "Seconds after which operations to an unreachable peer fail"},
 	{"AUTH_KEY", parse_secret, FIELD(auth_key), "",

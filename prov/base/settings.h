@@ -32,6 +32,7 @@ struct weft_settings {
 	struct weft_auth_key auth_key;
 	size_t unexpected_limit;
 	bool direct_copy;
+	uint64_t stall_dump; /* Nanoseconds, or 0 for never. */
 };
 
 /* Tells libfabric of each setting, once, at load. */

@@ -5,14 +5,17 @@
 #include "proto/directory.h"
 
 #include "base/log.h"
+#include "base/survey.h"
 #include "proto/roster.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
 
 #define WORD_BITS 64
 #define MOST_SLOTS ((size_t)1 << 31)
+#define MOST_COPIED ((size_t)1 << 20)
 #define NO_SLOT UINT32_MAX
 
 struct slot {
@@ -127,6 +130,28 @@ static bool grow(struct weft_directory *directory)
 	directory->capacity = capacity;
 	directory->linked = false;
 	return true;
+}
+
+struct weft_directory *weft_directory_copy(struct weft_survey *survey,
+					   const struct weft_directory *original)
+{
+	struct weft_directory seen;
+
+	/* Growing to a capacity read from freed memory could take all there is. */
+	if (!weft_peek(survey, &seen, original) || !seen.capacity || seen.capacity > MOST_COPIED)
+		return NULL;
+
+	struct weft_directory *copy = weft_directory_open(NULL);
+	if (!copy)
+		return NULL;
+	while (copy->capacity < seen.capacity && grow(copy))
+		continue;
+	if (copy->capacity == seen.capacity &&
+	    weft_peek_bytes(survey, copy->used, seen.used, seen.capacity / CHAR_BIT) &&
+	    weft_peek_bytes(survey, copy->slots, seen.slots, seen.capacity * sizeof(*seen.slots)))
+		return copy;
+	weft_directory_close(copy);
+	return NULL;
 }
 
 static int fill_slot(struct weft_directory *directory, const struct weft_address *address,

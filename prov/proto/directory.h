@@ -7,9 +7,13 @@
 
 struct weft_directory;
 struct weft_roster;
+struct weft_survey;
 
 /* With a roster, which must outlive it, it is a view of that. */
 struct weft_directory *weft_directory_open(struct weft_roster *roster);
+/* A copy of one that may be changing, without its roster; or NULL. */
+struct weft_directory *weft_directory_copy(struct weft_survey *survey,
+					   const struct weft_directory *original);
 void weft_directory_close(struct weft_directory *directory);
 
 /* Takes the lowest free index. The same address may be inserted more than once. */

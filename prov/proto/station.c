@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "proto/credit.h"
+#include "proto/describe.h"
 #include "proto/receive.h"
 
 #include <inttypes.h>
@@ -65,6 +66,7 @@ int weft_station_open(struct weft_engine *engine, const struct weft_listen_reque
 	weft_station_init_source(station);
 	ret = weft_engine_add_station(engine, station);
 	if (!ret) {
+		weft_exhibit_show(&station->exhibit, weft_station_describe, engine->lock);
 		*opened = station;
 		return 0;
 	}
@@ -170,6 +172,7 @@ void weft_station_close(struct weft_station *station)
 	weft_engine_retire_station(station);
 	silence(station);
 	weft_station_disconnect(station);
+	weft_exhibit_withdraw(&station->exhibit);
 	for (size_t i = 0; i < station->receiver_count; i++)
 		weft_receiver_fini(&station->receivers[i]);
 	weft_peers_fini(station);

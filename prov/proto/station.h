@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/survey.h"
 #include "link/port.h"
 #include "proto/engine.h"
 #include "proto/matcher.h"
@@ -68,6 +69,7 @@ struct weft_station {
 	uint64_t peers_met[WEFT_LINK_KINDS];
 	struct weft_traffic past_traffic[WEFT_LINK_KINDS];
 	struct weft_settings settings;
+	struct weft_exhibit exhibit;
 };
 
 /* The station keeps its own copy of the request's settings. */

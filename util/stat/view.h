@@ -1,0 +1,20 @@
+/* What weft_stat prints of its targets. */
+#pragma once
+
+#include "target.h"
+
+#include <stdio.h>
+
+enum view {
+	VIEW_LIST,   /* A line for each process. */
+	VIEW_DETAIL, /* Every table of each. */
+	VIEW_JSON,
+};
+
+static inline bool target_is_shown(const struct target *target)
+{
+	return target->state != TARGET_FOREIGN && target->state != TARGET_GONE;
+}
+
+/* With `rates`, each total gives way to its rise in a second. */
+void view_print(FILE *out, const struct target *targets, enum view view, bool rates);
