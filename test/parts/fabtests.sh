@@ -2,7 +2,6 @@
 # fabtests 1.17 over shared memory, over TCP, and on libfabric 2.
 # packages: xz-utils
 # seconds: 120
-# default: no
 
 # run_fabtests LINK NAME
 run_fabtests() {

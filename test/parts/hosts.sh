@@ -2,7 +2,6 @@
 # The MPI tests on 4 ranks in two network namespaces, over both links at once.
 # packages: openmpi-bin libopenmpi-dev
 # seconds: 40
-# default: no
 
 hosts=10.0.0.1:2,10.0.0.2:2
 remote_shell=$PWD/test/mpi/remote_shell
