@@ -27,6 +27,11 @@ AC_CHECK_HEADER([uthash.h], [],
 AC_CHECK_HEADER([bsd/sys/tree.h], [],
 		[AC_MSG_ERROR([bsd/sys/tree.h is missing; on Debian, install libbsd-dev])])
 
+AC_ARG_WITH([verbs], [AS_HELP_STRING([--without-verbs], [leave out the InfiniBand and RoCE link])])
+AS_IF([test "$with_verbs" != no],
+      [WEFT_REQUIRE([VERBS], [libibverbs >= 1.13], [libibverbs-dev (or pass --without-verbs)])])
+AM_CONDITIONAL([HAVE_VERBS], [test "$with_verbs" != no])
+
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp], [have_seccomp=yes], [have_seccomp=no])

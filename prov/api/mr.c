@@ -2,6 +2,7 @@
 #include "api/queues.h"
 #include "api/unsupported.h"
 #include "base/log.h"
+#include "link/verbs/verbs.h"
 #include "proto/region.h"
 #include "queue/eq.h"
 
@@ -142,6 +143,8 @@ static int add_region(struct weft_mr *mr, const struct fi_mr_attr *attr)
 	int ret = region->rights ? weft_region_add(&domain->engine, region) : 0;
 	weft_unlock(&domain->lock);
 	mr->fid.key = region->key;
+	if (!ret)
+		weft_verbs_prepare(attr->mr_iov, attr->iov_count);
 	return ret;
 }
 

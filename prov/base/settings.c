@@ -17,6 +17,7 @@
 
 const char *const weft_link_names[WEFT_LINK_KINDS] = {
 	[WEFT_LINK_SHM] = "shm",
+	[WEFT_LINK_VERBS] = "verbs",
 	[WEFT_LINK_TCP] = "tcp",
 };
 
@@ -136,7 +137,7 @@ static const char *parse_unexpected_limit(const char *text, void *field)
 
 static const char *parse_links(const char *text, void *field)
 {
-	static const char problem[] = "expected any of shm and tcp, or all";
+	static const char problem[] = "expected any of shm, verbs and tcp, or all";
 	bool *links = field, known = false;
 	struct weft_word word;
 
@@ -195,10 +196,50 @@ static const char *parse_secret(const char *text, void *field)
 	return NULL;
 }
 
+/* Decimal, or hexadecimal after 0x. Blank gives -1. */
+static bool read_number_up_to(const char *text, long most, int *number)
+{
+	char *end;
+	long value = strtol(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
+
+	*number = *text ? value : -1;
+	return !*text || (isdigit((unsigned char)*text) && !*end && value <= most);
+}
+
+static const char *parse_byte(const char *text, void *field)
+{
+	return read_number_up_to(text, UINT8_MAX, field) ? NULL : "expected a number from 0 to 255";
+}
+
+static const char *parse_service_level(const char *text, void *field)
+{
+	return read_number_up_to(text, 15, field) ? NULL : "expected a number from 0 to 15";
+}
+
+static const char *parse_pkey(const char *text, void *field)
+{
+	return read_number_up_to(text, UINT16_MAX, field) ? NULL : "expected a key such as 0x8001";
+}
+
+static const char *parse_verbs_port(const char *text, void *field)
+{
+	struct weft_verbs_port_name *name = field;
+	size_t length = strcspn(text, ":");
+	int number = 0;
+
+	if (length >= sizeof(name->device) || text[strcspn(text, ", \t")] ||
+	    (text[length] &&
+	     (!length || !read_number_up_to(text + length + 1, UINT8_MAX, &number) || number < 1)))
+		return "expected one device and perhaps its port, such as mlx5_0 or mlx5_0:1";
+	memcpy(name->device, text, length);
+	name->number = number;
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct weft_settings, name)
 
 static const struct setting table[] = {
-	{"LINKS", parse_links, FIELD(links), "all", "Links to use: any of shm and tcp"},
+	{"LINKS", parse_links, FIELD(links), "all", "Links to use: any of shm, verbs and tcp"},
 	{"IFACE", parse_iface, FIELD(iface), "",
 	 "Interface names or CIDRs in order of preference; those after a ^ are excluded"},
 	{"PORT_RANGE", parse_port_range, FIELD(port_range), "", "TCP ports to listen on: LOW-HIGH"},
@@ -213,7 +254,19 @@ static const struct setting table[] = {
 	{"UNEXPECTED_LIMIT", parse_unexpected_limit, FIELD(unexpected_limit), "256m",
 	 "Memory for each endpoint's unexpected messages, at least 1m"},
 	{"DIRECT_COPY", parse_switch, FIELD(direct_copy), "on",
-	 "Copy large local messages straight between processes"},
+	 "Move large messages straight between the processes' buffers"},
+	{"VERBS_DEVICE", parse_verbs_port, FIELD(verbs.device), "",
+	 "The RDMA device to use in place of the nearest: NAME or NAME:PORT"},
+	{"VERBS_GID", parse_byte, FIELD(verbs.gid_index), "",
+	 "The index of the GID to use in place of the best suited"},
+	{"VERBS_PKEY", parse_pkey, FIELD(verbs.pkey), "",
+	 "The partition to use in place of the port's first"},
+	{"VERBS_SL", parse_service_level, FIELD(verbs.service_level), "0", "The service level"},
+	{"VERBS_TCLASS", parse_byte, FIELD(verbs.traffic_class), "0", "The traffic class"},
+	{"CACHE_BYTES", parse_size, FIELD(cache_bytes), "4g",
+	 "Memory that stays registered with the RDMA device; 0 turns the cache off"},
+	{"CACHE_REGIONS", parse_size, FIELD(cache_regions), "16384",
+	 "Registrations that the cache keeps"},
 };
 
 void weft_settings_define(void)

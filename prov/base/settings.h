@@ -8,6 +8,7 @@
 
 enum weft_link_kind {
 	WEFT_LINK_SHM,
+	WEFT_LINK_VERBS,
 	WEFT_LINK_TCP,
 	WEFT_LINK_KINDS
 };
@@ -23,6 +24,17 @@ struct weft_auth_key {
 	uint8_t bytes[WEFT_AUTH_KEY_LIMIT];
 };
 
+struct weft_verbs_port_name {
+	char device[64]; /* Empty: any. */
+	uint8_t number;	 /* 0: any. */
+};
+
+struct weft_verbs_settings {
+	struct weft_verbs_port_name device;
+	int gid_index, pkey; /* -1: Weft chooses. */
+	int service_level, traffic_class;
+};
+
 struct weft_settings {
 	bool links[WEFT_LINK_KINDS];
 	char iface[512];
@@ -33,6 +45,8 @@ struct weft_settings {
 	size_t unexpected_limit;
 	bool direct_copy;
 	uint64_t stall_dump; /* Nanoseconds, or 0 for never. */
+	struct weft_verbs_settings verbs;
+	size_t cache_bytes, cache_regions;
 };
 
 /* Tells libfabric of each setting, once, at load. */

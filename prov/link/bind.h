@@ -15,5 +15,5 @@ union weft_socket_address weft_socket_name(int fd);
 
 static inline bool weft_listens_on_network(const struct weft_settings *settings)
 {
-	return settings->links[WEFT_LINK_TCP];
+	return settings->links[WEFT_LINK_TCP] || settings->links[WEFT_LINK_VERBS];
 }

@@ -191,7 +191,7 @@ static int take_welcome(struct weft_link *link)
 		if (ret)
 			weft_link_end(link, -ret, strerrordesc_np(-ret));
 		else
-			weft_link_announce(link, &answer->data);
+			weft_link_greeted(link, answer, &answer->data);
 		weft_dial_stop(link);
 	}
 	return 0;
@@ -262,7 +262,7 @@ int weft_dial_start(struct weft_link *link, const struct weft_address *target,
 		attempt(link, fd);
 	else
 		weft_link_end(link, FI_EHOSTUNREACH,
-			      "it is gone or not on this node, and FI_WEFT_LINKS leaves out tcp");
+			      "it is gone or not on this node, and FI_WEFT_LINKS is only shm");
 	return 0;
 }
 

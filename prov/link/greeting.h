@@ -8,6 +8,7 @@
 #include "base/address.h"
 #include "base/local.h"
 #include "base/settings.h"
+#include "link/verbs/card.h"
 
 #define WEFT_WIRE_MAGIC 0x74666557
 #define WEFT_WIRE_VERSION 1
@@ -58,10 +59,11 @@ struct weft_greeting {
 	uint8_t bell_bit; /* the bit that wakes it, */
 	uint8_t barriers; /* and whether membarrier reaches it. */
 	uint8_t unused[6];
+	struct weft_verbs_card verbs;
 	struct weft_greeting_data data;
 	struct weft_secret proof;
 };
-static_assert(sizeof(struct weft_greeting) == 416, "peers read this");
+static_assert(sizeof(struct weft_greeting) == 448, "peers read this");
 
 /* A message being received. Starts as WEFT_INBOX_INIT. */
 struct weft_inbox {

@@ -93,7 +93,7 @@ int weft_link_meet(struct weft_link *link, const struct weft_greeting *theirs, i
 	return link->ops->meet(link, theirs, fd);
 }
 
-void weft_link_announce(struct weft_link *link, const struct weft_greeting_data *data)
+static void announce(struct weft_link *link, const struct weft_greeting_data *data)
 {
 	struct epoll_event event = {.events = EPOLLIN, .data.ptr = link};
 
@@ -105,6 +105,25 @@ void weft_link_announce(struct weft_link *link, const struct weft_greeting_data 
 		weft_link_end(link, errno, "the kernel cannot watch another socket");
 	else if (link->ops->writable)
 		link->ops->writable(link);
+}
+
+void weft_link_settle(struct weft_link *link, bool they_refuse_tcp,
+		      const struct weft_greeting_data *data)
+{
+	if (link->ops == &weft_tcp_ops &&
+	    (they_refuse_tcp || !link->port->settings->links[WEFT_LINK_TCP]))
+		weft_link_end(
+			link, FI_ECONNREFUSED,
+			"verbs does not reach it, and FI_WEFT_LINKS on one side leaves out tcp");
+	else
+		announce(link, data);
+}
+
+void weft_link_greeted(struct weft_link *link, const struct weft_greeting *theirs,
+		       const struct weft_greeting_data *data)
+{
+	if (!weft_verbs_try(link, &theirs->verbs, data))
+		weft_link_settle(link, theirs->verbs.refuses_tcp, data);
 }
 
 struct weft_link *weft_port_take_news(struct weft_port *port, unsigned *news)
@@ -152,6 +171,7 @@ static int link_open(struct weft_port *port, enum weft_link_kind kind,
 	ours->incarnation = port->incarnation;
 	ours->allowance = link->allowance_given;
 	ours->identity = weft_address_identity(&port->listener.address);
+	ours->verbs.refuses_tcp = !port->settings->links[WEFT_LINK_TCP];
 	if (data)
 		ours->data = *data;
 
@@ -183,6 +203,7 @@ void weft_link_close(struct weft_link *link)
 
 	if (link->greeted)
 		epoll_ctl(port->epoll_fd, EPOLL_CTL_DEL, link->socket.fd, NULL);
+	weft_verbs_release(link);
 	link->ops->fini(link);
 	weft_watch_close(&link->socket);
 }
@@ -203,6 +224,8 @@ static int dial(struct weft_port *port, const struct weft_address *target,
 		goto close_fd;
 	link->dialed = true;
 	link->identity = weft_address_identity(target);
+	if (!weft_link_is_local(link))
+		weft_verbs_offer(link, NULL, &hello->verbs);
 	ret = weft_dial_start(link, target, hello, fd);
 	if (!ret) {
 		*dialed = link;
@@ -238,7 +261,8 @@ static int admit(struct weft_port *port, struct weft_caller *caller,
 	struct weft_greeting welcome = {.kind = WEFT_WELCOME};
 	struct weft_link *link;
 
-	if (!port->settings->links[caller->kind])
+	if (caller->kind == WEFT_LINK_SHM ? !port->settings->links[WEFT_LINK_SHM]
+					  : !weft_listens_on_network(port->settings))
 		return weft_refuse(FI_EINVAL, EP_CTRL,
 				   "FI_WEFT_LINKS leaves out the caller's link");
 
@@ -249,6 +273,8 @@ static int admit(struct weft_port *port, struct weft_caller *caller,
 	weft_watch_move(&link->socket, &caller->socket, NULL);
 	ret = weft_link_meet(link, &caller->hello.greeting, caller->hello.fd);
 	weft_watch_move(&caller->socket, &link->socket, NULL);
+	if (!ret && !weft_link_is_local(link))
+		weft_verbs_offer(link, &caller->hello.greeting.verbs, &welcome.verbs);
 	if (!ret)
 		ret = weft_caller_answer(caller, &welcome, weft_port_gift(link));
 	/* A caller that has hung up may have left frames behind, so its link opens anyway. */
@@ -259,8 +285,8 @@ static int admit(struct weft_port *port, struct weft_caller *caller,
 	}
 	link->spoken = true;
 	weft_watch_move(&link->socket, &caller->socket, NULL);
+	weft_link_greeted(link, &caller->hello.greeting, NULL);
 	weft_caller_close(caller);
-	weft_link_announce(link, NULL);
 	return 0;
 }
 

@@ -19,6 +19,7 @@ struct weft_greeting;
 struct weft_link;
 struct weft_port;
 struct weft_tcp_link;
+struct weft_verbs_pair;
 
 struct weft_link_ops {
 	/* Under the service lock. `init` fills in the link's part of the greeting to be sent. */
@@ -45,6 +46,14 @@ struct weft_link_ops {
 	size_t (*write)(struct weft_link *link, const struct iovec *parts, size_t count);
 	size_t (*read)(struct weft_link *link, const struct iovec *parts, size_t count);
 	void (*flush)(struct weft_link *link);
+	/*
+	 * Optional: in place of write and read for a buffer that the device may use between calls.
+	 * They move at most `size` bytes of `rest`, which is what remains of the whole transfer.
+	 * Until one returns more than 0 or the link is closed, the buffer stays and the next call
+	 * is the same.
+	 */
+	size_t (*lend)(struct weft_link *link, const struct weft_iov *rest, size_t size);
+	size_t (*fetch)(struct weft_link *link, const struct weft_iov *rest, size_t size);
 };
 
 struct weft_link {
@@ -57,8 +66,10 @@ struct weft_link {
 		struct weft_shm_link shm;
 		struct weft_tcp_link *tcp;
 	};
-	const struct weft_link_ops *ops;
+	const struct weft_link_ops *_Atomic ops; /* Verbs may take over before the link opens. */
 	struct weft_port *port;
+	struct weft_verbs_pair *verbs;
+	uint64_t direct_bytes; /* Lent or fetched. */
 
 	/* Set by the greeting. */
 	struct weft_identity identity;
@@ -132,15 +143,36 @@ WEFT_INLINE void weft_link_pop(struct weft_link *link, struct weft_frame frame)
 		link->ops->pop(link, frame);
 }
 
-/* Each moves as much of the stream after a frame as it can now, and returns how much. */
-static inline size_t weft_link_write(struct weft_link *link, const struct weft_iov *iov)
-{
-	return link->ops->write(link, iov->parts, iov->count);
-}
-
+/* Moves as much of the stream after a frame as it can now, and returns how much. */
 static inline size_t weft_link_read(struct weft_link *link, const struct weft_iov *iov)
 {
 	return link->ops->read(link, iov->parts, iov->count);
+}
+
+/*
+ * Likewise for up to `size` bytes of a transfer, which has reached `done` and goes on to `end`.
+ * Its buffer stays until it is over or the link is closed.
+ */
+static inline size_t weft_link_write_from(struct weft_link *link, const struct iovec *parts,
+					  size_t count, size_t done, size_t end, size_t size)
+{
+	const struct weft_link_ops *ops = link->ops;
+	struct weft_iov slice;
+	size_t sliced = weft_iov_slice(&slice, parts, count, done, ops->lend ? end - done : size);
+
+	return ops->lend ? ops->lend(link, &slice, weft_min(size, sliced))
+			 : ops->write(link, slice.parts, slice.count);
+}
+
+static inline size_t weft_link_read_into(struct weft_link *link, const struct iovec *parts,
+					 size_t count, size_t done, size_t end, size_t size)
+{
+	const struct weft_link_ops *ops = link->ops;
+	struct weft_iov slice;
+	size_t sliced = weft_iov_slice(&slice, parts, count, done, ops->fetch ? end - done : size);
+
+	return ops->fetch ? ops->fetch(link, &slice, weft_min(size, sliced))
+			  : ops->read(link, slice.parts, slice.count);
 }
 
 /* False if the link surely has nothing to peek or read. */

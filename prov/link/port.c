@@ -47,6 +47,7 @@ void weft_port_poll_sockets(struct weft_port *port)
 void weft_port_arm(struct weft_port *port)
 {
 	weft_tcp_arm(&port->tcp);
+	weft_verbs_arm(&port->verbs);
 	weft_port_poll_sockets(port);
 	weft_shm_arm(&port->shm);
 	port->armed = true;
@@ -256,6 +257,7 @@ void weft_port_fini(struct weft_port *port)
 		weft_link_close(link);
 		free(link);
 	}
+	weft_verbs_port_fini(&port->verbs);
 	close_descriptors(port);
 	weft_shm_port_fini(&port->shm);
 	weft_service_put();

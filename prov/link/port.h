@@ -6,6 +6,7 @@
 #include "link/listener.h"
 #include "link/shm/doorbell.h"
 #include "link/tcp/poll.h"
+#include "link/verbs/verbs.h"
 
 #define WEFT_PORT_TICK (100 * WEFT_MILLISECOND)
 
@@ -27,6 +28,7 @@ struct weft_port {
 	atomic_bool has_news;
 	bool armed;
 	struct weft_shm_port shm;
+	struct weft_verbs_port verbs;
 	struct weft_tcp_port tcp;
 
 	const struct weft_settings *settings;
@@ -82,6 +84,8 @@ WEFT_INLINE void weft_port_poll(struct weft_port *port, bool idle)
 	weft_shm_poll(&port->shm);
 	if (port->tcp.link_count)
 		weft_tcp_poll(&port->tcp, idle);
+	if (port->verbs.link_count)
+		weft_verbs_poll(&port->verbs, idle);
 }
 
 /* For the links' own use. */
@@ -93,5 +97,10 @@ void weft_port_keep_ticking(struct weft_port *port);
 /* The descriptor that goes with the link's greeting, or -1. */
 int weft_port_gift(const struct weft_link *link);
 int weft_link_meet(struct weft_link *link, const struct weft_greeting *theirs, int fd);
-void weft_link_announce(struct weft_link *link, const struct weft_greeting_data *data);
+/* Both greetings are over. The link opens, at once or after a trial of verbs. */
+void weft_link_greeted(struct weft_link *link, const struct weft_greeting *theirs,
+		       const struct weft_greeting_data *data);
+/* Opens it as what it now is, unless that is TCP and either side has left TCP out. */
+void weft_link_settle(struct weft_link *link, bool they_refuse_tcp,
+		      const struct weft_greeting_data *data);
 void weft_link_rejected(struct weft_link *link, const struct weft_greeting_data *data);

@@ -155,6 +155,7 @@ void weft_conn_close(struct weft_conn *conn, const struct weft_fault *fault)
 	}
 	weft_unexpected_drop_unfinished(conn);
 
+	conn->traffic.direct_bytes += conn->link.direct_bytes;
 	weft_traffic_add(&station->past_traffic[conn->link.kind], &conn->traffic);
 	DL_DELETE(station->conns, conn);
 	DL_DELETE2(peer->conns, conn, peer_prev, peer_next);

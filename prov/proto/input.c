@@ -53,9 +53,8 @@ size_t weft_inflow_progress(struct weft_conn *conn)
 		size = weft_link_read(&conn->link, &slice);
 		message->arrived += size;
 	} else if (op && op->done < op->end) {
-		weft_iov_slice(&slice, op->buffer.parts, op->buffer.count, op->done,
-			       weft_min(size, op->end - op->done));
-		size = weft_link_read(&conn->link, &slice);
+		size = weft_link_read_into(&conn->link, op->buffer.parts, op->buffer.count,
+					   op->done, op->end, weft_min(size, op->end - op->done));
 		op->done += size;
 	} else {
 		size = drop_input(conn, size);
@@ -124,6 +123,8 @@ enum weft_verdict weft_input_take(struct weft_conn *conn, uint8_t kind, struct w
 		[WEFT_REPLY] = weft_take_reply,	  [WEFT_HEAP_CLOSED] = take_heap_closed,
 	};
 
+	if (weft_unlikely(conn->ops[WEFT_WRITING]))
+		weft_output_collect_loan(conn);
 	return kind < WEFT_FRAME_KINDS && handlers[kind] ? handlers[kind](conn, body)
 							 : WEFT_MALFORMED;
 }

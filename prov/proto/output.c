@@ -130,16 +130,22 @@ static void move_on(struct weft_op *op, bool acked)
 static size_t write_stream(struct weft_conn *conn)
 {
 	struct weft_op *op = conn->ops[WEFT_WRITING];
-	struct weft_iov slice;
+	size_t size =
+		weft_link_write_from(&conn->link, op->buffer.parts, op->buffer.count, op->done,
+				     op->end, weft_min(conn->stream_end - op->done, SLICE_SIZE));
 
-	weft_iov_slice(&slice, op->buffer.parts, op->buffer.count, op->done,
-		       weft_min(conn->stream_end - op->done, SLICE_SIZE));
-
-	size_t size = weft_link_write(&conn->link, &slice);
 	op->done += size;
 	if (op->done == conn->stream_end)
 		move_on(op, conn->stream_acked);
 	return size;
+}
+
+void weft_output_collect_loan(struct weft_conn *conn)
+{
+	if (conn->link.kind != WEFT_LINK_VERBS || !conn->ops[WEFT_WRITING] || conn->broken)
+		return;
+	write_stream(conn);
+	weft_output_review(conn);
 }
 
 static void begin_stream(struct weft_op *op, size_t size, bool acked)

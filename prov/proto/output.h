@@ -68,4 +68,6 @@ void weft_output_stream(struct weft_op *op, size_t size, bool acked);
 /* Call after a change to what the conn has to do. */
 void weft_output_review(struct weft_conn *conn);
 bool weft_output_progress(struct weft_conn *conn);
+/* A peer that fetches a stream knows of its end first, and may reply or close before we do. */
+void weft_output_collect_loan(struct weft_conn *conn);
 void weft_output_close(struct weft_conn *conn);

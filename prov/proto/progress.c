@@ -19,6 +19,7 @@ WEFT_NOINLINE static void run_dry(struct weft_conn *conn, bool malformed)
 	if (conn->link.ended) {
 		struct weft_fault fault = weft_conn_fault(conn);
 
+		weft_output_collect_loan(conn);
 		weft_conn_close(conn, &fault);
 	}
 }

@@ -6,7 +6,7 @@
 
 /* Above this a local message waits for its receive, and is then copied once, by both sides. */
 #define LOCAL_EAGER_LIMIT (32 * WEFT_KIB)
-/* On the network this much travels unasked, which also hides a longer message's round trip. */
+/* Over TCP this much travels unasked, which also hides a longer message's round trip. */
 #define NETWORK_EAGER_LIMIT (256 * WEFT_KIB)
 
 static const struct weft_fault cancelled = {FI_ECANCELED, "the send was cancelled", NULL, 0};
@@ -20,12 +20,14 @@ static bool must_hold(const struct weft_op *op)
 static size_t eager_size(const struct weft_op *op)
 {
 	const struct weft_conn *conn = op->conn;
-	bool local = weft_link_is_local(&conn->link);
-	size_t size = weft_min(op->size, local ? LOCAL_EAGER_LIMIT : NETWORK_EAGER_LIMIT);
+	static const size_t limits[WEFT_LINK_KINDS] = {[WEFT_LINK_SHM] = LOCAL_EAGER_LIMIT,
+						       [WEFT_LINK_VERBS] = WEFT_VERBS_COPY_LIMIT,
+						       [WEFT_LINK_TCP] = NETWORK_EAGER_LIMIT};
+	size_t size = weft_min(op->size, limits[conn->link.kind]);
 
 	/* Behind other rendezvous, a round trip is hidden already. */
 	if (must_hold(op) || weft_message_cost(size, 0) > conn->credit ||
-	    (size < op->size && (local || conn->issued)))
+	    (size < op->size && (conn->link.kind != WEFT_LINK_TCP || conn->issued)))
 		return 0;
 	return size;
 }

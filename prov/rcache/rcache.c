@@ -12,10 +12,12 @@
 #include <unistd.h>
 
 #define FRONT_BITS_LIMIT 20
+/* Registering ahead takes at most this fraction of the cache. */
+#define AHEAD_SHARE 4
 
 struct weft_rcache {
 	/* The region that last served each page, by hash. Only hints, and read with no lock. */
-	struct weft_region *_Atomic *front;
+	struct weft_pinned *_Atomic *front;
 	unsigned front_shift;
 	uintptr_t page_mask;
 	bool monitored;
@@ -25,7 +27,7 @@ struct weft_rcache {
 	struct weft_unmap_queue queue;
 
 	pthread_rwlock_t lock; /* Guards the rest. Taken before the monitor's spinlock. */
-	struct weft_region_table table;
+	struct weft_pinned_table table;
 	struct weft_pool regions;
 	struct weft_range watched;
 	/* Except gets, hits_fast and puts, which the regions' own counts give. */
@@ -33,13 +35,13 @@ struct weft_rcache {
 	uint64_t withdrawals;
 };
 
-WEFT_INLINE struct weft_region *_Atomic *front_slot(struct weft_rcache *cache, uintptr_t page)
+WEFT_INLINE struct weft_pinned *_Atomic *front_slot(struct weft_rcache *cache, uintptr_t page)
 {
 	/* Fibonacci hashing spreads evenly spaced buffers evenly, whatever their stride. */
 	return &cache->front[(page >> 12) * UINT64_C(0x9e3779b97f4a7c15) >> cache->front_shift];
 }
 
-WEFT_INLINE void stamp(struct weft_rcache *cache, struct weft_region *region)
+WEFT_INLINE void stamp(struct weft_rcache *cache, struct weft_pinned *region)
 {
 	uint64_t now = weft_peek(cache->clock) + 1;
 
@@ -47,7 +49,7 @@ WEFT_INLINE void stamp(struct weft_rcache *cache, struct weft_region *region)
 	atomic_store_explicit(&region->used_at, now, memory_order_relaxed);
 }
 
-static void destroy(struct weft_rcache *cache, struct weft_region *region)
+static void destroy(struct weft_rcache *cache, struct weft_pinned *region)
 {
 	cache->config.backend->dereg(cache->config.backend, region->handle);
 	cache->counters.deregs++;
@@ -55,16 +57,16 @@ static void destroy(struct weft_rcache *cache, struct weft_region *region)
 }
 
 /* Returns the bytes unpinned: none while the region is referenced. */
-static size_t withdraw(struct weft_rcache *cache, struct weft_region *region)
+static size_t withdraw(struct weft_rcache *cache, struct weft_pinned *region)
 {
 	cache->withdrawals++;
-	if (!weft_region_withdraw(region))
+	if (!weft_pinned_withdraw(region))
 		return 0;
 	destroy(cache, region);
-	return weft_range_size(weft_region_range(region));
+	return weft_range_size(weft_pinned_range(region));
 }
 
-static size_t retire(struct weft_rcache *cache, struct weft_region *region)
+static size_t retire(struct weft_rcache *cache, struct weft_pinned *region)
 {
 	weft_table_remove(&cache->table, region);
 	return withdraw(cache, region);
@@ -78,7 +80,7 @@ static size_t evict(struct weft_rcache *cache)
 
 static void drain(struct weft_rcache *cache)
 {
-	struct weft_region *region;
+	struct weft_pinned *region;
 	struct weft_range gone;
 
 	while (weft_monitor_next(&cache->queue, &gone)) {
@@ -119,7 +121,7 @@ static int refuse(int error, struct weft_range pages)
 }
 
 static int create(struct weft_rcache *cache, struct weft_range pages, unsigned access,
-		  struct weft_region **created)
+		  struct weft_pinned **created)
 {
 	struct weft_rcache_backend *backend = cache->config.backend;
 	struct weft_pooled *pooled = weft_pool_get(&cache->regions);
@@ -127,7 +129,7 @@ static int create(struct weft_rcache *cache, struct weft_range pages, unsigned a
 	if (!pooled)
 		return -FI_ENOMEM;
 
-	struct weft_region *region = container_of(pooled, struct weft_region, pooled);
+	struct weft_pinned *region = container_of(pooled, struct weft_pinned, pooled);
 	int ret = backend->reg(backend, pages, access, &region->handle);
 
 	if (ret) {
@@ -144,7 +146,7 @@ static int create(struct weft_rcache *cache, struct weft_range pages, unsigned a
 }
 
 static int create_evicting(struct weft_rcache *cache, struct weft_range pages, unsigned access,
-			   struct weft_region **region)
+			   struct weft_pinned **region)
 {
 	int ret;
 
@@ -157,14 +159,14 @@ static int create_evicting(struct weft_rcache *cache, struct weft_range pages, u
 
 /* Replaces the regions that overlap `pages` with one that covers them all. */
 static int create_union(struct weft_rcache *cache, struct weft_range pages, unsigned access,
-			struct weft_region **region)
+			struct weft_pinned **region)
 {
 	struct weft_range all = pages;
 	unsigned all_access = access;
-	struct weft_region *old;
+	struct weft_pinned *old;
 
 	while ((old = weft_table_find(&cache->table, pages))) {
-		all = weft_range_union(all, weft_region_range(old));
+		all = weft_range_union(all, weft_pinned_range(old));
 		all_access |= old->access;
 		cache->counters.merges++;
 		retire(cache, old);
@@ -177,26 +179,48 @@ static int create_union(struct weft_rcache *cache, struct weft_range pages, unsi
 	return create_evicting(cache, pages, access, region);
 }
 
-static int miss(struct weft_rcache *cache, struct weft_range pages, unsigned access, bool trusted,
-		struct weft_region **region)
+/* Watches before registering, or an unmap between the two would go unheard. */
+static bool can_keep(struct weft_rcache *cache, struct weft_range pages)
 {
-	/* Watch before registering, or an unmap between the two would go unheard. */
-	bool keep = trusted && weft_range_size(pages) <= cache->config.max_bytes &&
-		    weft_monitor_watch(pages, &cache->watched);
-	int ret = keep ? create_union(cache, pages, access, region)
-		       : create_evicting(cache, pages, access, region);
+	return weft_range_size(pages) <= cache->config.max_bytes &&
+	       weft_monitor_watch(pages, &cache->watched);
+}
 
+static struct weft_range extend(const struct weft_rcache *cache, struct weft_range pages,
+				uintptr_t horizon)
+{
+	size_t most = cache->config.max_bytes / AHEAD_SHARE;
+
+	if (horizon > pages.end && horizon - pages.start > most)
+		horizon = pages.start + most;
+	horizon = (horizon + cache->page_mask) & ~cache->page_mask;
+	return (struct weft_range){pages.start, horizon > pages.end ? horizon : pages.end};
+}
+
+static int miss(struct weft_rcache *cache, struct weft_range pages, uintptr_t horizon,
+		unsigned access, bool trusted, struct weft_pinned **region)
+{
+	struct weft_range ahead = extend(cache, pages, horizon);
+	bool keep = trusted && ahead.end > pages.end && can_keep(cache, ahead) &&
+		    !create_union(cache, ahead, access, region);
+	int ret = 0;
+
+	if (!keep) {
+		keep = trusted && can_keep(cache, pages);
+		ret = keep ? create_union(cache, pages, access, region)
+			   : create_evicting(cache, pages, access, region);
+	}
 	cache->counters.misses++;
 	if (ret)
 		return ret;
 	if (!keep) {
 		/* So that an old hint to this recycled region finds nothing to hit. */
 		(*region)->end = pages.start;
-		weft_region_publish(*region);
+		weft_pinned_publish(*region);
 		withdraw(cache, *region);
 		return 0;
 	}
-	weft_region_publish(*region);
+	weft_pinned_publish(*region);
 	weft_table_insert(&cache->table, *region);
 	while (cache->table.count > cache->config.max_regions ||
 	       cache->table.bytes > cache->config.max_bytes)
@@ -205,11 +229,11 @@ static int miss(struct weft_rcache *cache, struct weft_range pages, unsigned acc
 }
 
 static bool find(struct weft_rcache *cache, struct weft_range pages, unsigned access,
-		 struct weft_region **region)
+		 struct weft_pinned **region)
 {
-	struct weft_region *found = weft_table_find(&cache->table, pages);
+	struct weft_pinned *found = weft_table_find(&cache->table, pages);
 
-	if (!found || !weft_region_try_get(found, pages, access))
+	if (!found || !weft_pinned_try_get(found, pages, access))
 		return false;
 	stamp(cache, found);
 	*region = found;
@@ -217,7 +241,8 @@ static bool find(struct weft_rcache *cache, struct weft_range pages, unsigned ac
 }
 
 static WEFT_NOINLINE int get_slowly(struct weft_rcache *cache, struct weft_range pages,
-				    unsigned access, bool trusted, struct weft_region **region)
+				    uintptr_t horizon, unsigned access, bool trusted,
+				    struct weft_pinned **region)
 {
 	bool found = false;
 	int ret = 0;
@@ -234,7 +259,7 @@ static WEFT_NOINLINE int get_slowly(struct weft_rcache *cache, struct weft_range
 		if (trusted && find(cache, pages, access, region))
 			cache->counters.hits_slow++;
 		else
-			ret = miss(cache, pages, access, trusted, region);
+			ret = miss(cache, pages, horizon, access, trusted, region);
 		pthread_rwlock_unlock(&cache->lock);
 	}
 	if (!ret)
@@ -243,8 +268,8 @@ static WEFT_NOINLINE int get_slowly(struct weft_rcache *cache, struct weft_range
 	return ret;
 }
 
-int weft_rcache_get(struct weft_rcache *cache, const void *address, size_t size, unsigned access,
-		    struct weft_region **region)
+int weft_rcache_get_ahead(struct weft_rcache *cache, const void *address, size_t size, size_t reach,
+			  unsigned access, struct weft_pinned **region)
 {
 	uintptr_t first = (uintptr_t)address, last = first + size - 1;
 	struct weft_range pages = {first & ~cache->page_mask, (last | cache->page_mask) + 1};
@@ -257,21 +282,21 @@ int weft_rcache_get(struct weft_rcache *cache, const void *address, size_t size,
 		       (cache->config.skip_probe || weft_monitor_caught_up(&cache->queue));
 
 	if (weft_likely(trusted && !atomic_load(&cache->queue.pending))) {
-		struct weft_region *hint =
+		struct weft_pinned *hint =
 			atomic_load_explicit(front_slot(cache, pages.start), memory_order_acquire);
 
-		if (weft_likely(hint && weft_region_try_get(hint, pages, access))) {
+		if (weft_likely(hint && weft_pinned_try_get(hint, pages, access))) {
 			stamp(cache, hint);
 			*region = hint;
 			return 0;
 		}
 	}
-	return get_slowly(cache, pages, access, trusted, region);
+	return get_slowly(cache, pages, first + reach, access, trusted, region);
 }
 
-void weft_rcache_put(struct weft_rcache *cache, struct weft_region *region)
+void weft_rcache_put(struct weft_rcache *cache, struct weft_pinned *region)
 {
-	if (weft_likely(!weft_region_drop(region)))
+	if (weft_likely(!weft_pinned_drop(region)))
 		return;
 	pthread_rwlock_wrlock(&cache->lock);
 	destroy(cache, region);
@@ -285,9 +310,9 @@ struct weft_rcache_counters weft_rcache_counters(struct weft_rcache *cache)
 
 	pthread_rwlock_rdlock(&cache->lock);
 	for (uint32_t id = 0; (pooled = weft_pool_at(&cache->regions, id)); id++) {
-		struct weft_region *region = container_of(pooled, struct weft_region, pooled);
+		struct weft_pinned *region = container_of(pooled, struct weft_pinned, pooled);
 
-		taken += region->taken & ~WEFT_REGION_LIVE;
+		taken += region->taken & ~WEFT_PINNED_LIVE;
 		returned += region->returned;
 	}
 
@@ -316,7 +341,7 @@ int weft_rcache_open(const struct weft_rcache_config *config, struct weft_rcache
 		.page_mask = (uintptr_t)getpagesize() - 1,
 		.config = *config,
 		.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-		.regions = WEFT_POOL_INIT(struct weft_region, pooled, UINT32_MAX),
+		.regions = WEFT_POOL_INIT(struct weft_pinned, pooled, UINT32_MAX),
 	};
 	if (!cache->front) {
 		free(cache);

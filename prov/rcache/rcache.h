@@ -33,15 +33,22 @@ int weft_rcache_open(const struct weft_rcache_config *config, struct weft_rcache
 void weft_rcache_close(struct weft_rcache *cache);
 
 /*
- * A counted reference to a registration of at least these bytes, with at least the bits of
+ * A counted reference to a registration of at least `size` bytes, with at least the bits of
  * `access`, which are the back end's. Memory that cannot be cached is registered until the put.
+ * A miss registers up to `reach` bytes if they can be cached, for a transfer that comes in pieces.
  */
-int weft_rcache_get(struct weft_rcache *cache, const void *address, size_t size, unsigned access,
-		    struct weft_region **region);
-void weft_rcache_put(struct weft_rcache *cache, struct weft_region *region);
+int weft_rcache_get_ahead(struct weft_rcache *cache, const void *address, size_t size, size_t reach,
+			  unsigned access, struct weft_pinned **region);
 
-/* Drops the regions whose memory has gone, so that it does not stay pinned. One load if none has.
- */
+static inline int weft_rcache_get(struct weft_rcache *cache, const void *address, size_t size,
+				  unsigned access, struct weft_pinned **region)
+{
+	return weft_rcache_get_ahead(cache, address, size, size, access, region);
+}
+
+void weft_rcache_put(struct weft_rcache *cache, struct weft_pinned *region);
+
+/* Drops the regions whose memory has gone, so that it is not left pinned. Usually one load. */
 void weft_rcache_drain(struct weft_rcache *cache);
 
 struct weft_rcache_counters weft_rcache_counters(struct weft_rcache *cache);

@@ -14,9 +14,9 @@
 #include <stdatomic.h>
 
 /* In `taken`: the region is in the table, which holds one reference, and others may be added. */
-#define WEFT_REGION_LIVE (UINT64_C(1) << 63)
+#define WEFT_PINNED_LIVE (UINT64_C(1) << 63)
 
-struct weft_region {
+struct weft_pinned {
 	_Atomic uint64_t taken, returned;
 	_Atomic uint64_t last_taken; /* `taken` when it left the table. */
 	_Atomic uintptr_t start, end;
@@ -26,24 +26,24 @@ struct weft_region {
 
 	/* Under the table's lock. */
 	uint64_t filed_at; /* `used_at` when it was last sorted by age. */
-	RB_ENTRY(weft_region) by_address, by_age;
+	RB_ENTRY(weft_pinned) by_address, by_age;
 	struct weft_pooled pooled;
 };
 
 #define weft_peek(field) atomic_load_explicit(&(field), memory_order_relaxed)
 
-WEFT_INLINE struct weft_range weft_region_range(const struct weft_region *region)
+WEFT_INLINE struct weft_range weft_pinned_range(const struct weft_pinned *region)
 {
 	return (struct weft_range){weft_peek(region->start), weft_peek(region->end)};
 }
 
 /* Takes a reference if the region is in the table and serves this request. */
-WEFT_INLINE bool weft_region_try_get(struct weft_region *region, struct weft_range range,
+WEFT_INLINE bool weft_pinned_try_get(struct weft_pinned *region, struct weft_range range,
 				     unsigned access)
 {
 	uint64_t taken = atomic_load_explicit(&region->taken, memory_order_acquire);
 
-	while ((taken & WEFT_REGION_LIVE) && weft_range_holds(weft_region_range(region), range) &&
+	while ((taken & WEFT_PINNED_LIVE) && weft_range_holds(weft_pinned_range(region), range) &&
 	       !(access & ~weft_peek(region->access))) {
 		if (atomic_compare_exchange_weak(&region->taken, &taken, taken + 1))
 			return true;
@@ -52,7 +52,7 @@ WEFT_INLINE bool weft_region_try_get(struct weft_region *region, struct weft_ran
 }
 
 /* True for the last reference. */
-WEFT_INLINE bool weft_region_drop(struct weft_region *region)
+WEFT_INLINE bool weft_pinned_drop(struct weft_pinned *region)
 {
 	uint64_t returned = atomic_fetch_add(&region->returned, 1) + 1;
 
@@ -60,14 +60,14 @@ WEFT_INLINE bool weft_region_drop(struct weft_region *region)
 }
 
 /* Gives out the first two references: the table's and the caller's. */
-static inline void weft_region_publish(struct weft_region *region)
+static inline void weft_pinned_publish(struct weft_pinned *region)
 {
-	atomic_fetch_add(&region->taken, WEFT_REGION_LIVE + 2);
+	atomic_fetch_add(&region->taken, WEFT_PINNED_LIVE + 2);
 }
 
 /* Refuses new references and drops the table's. True if that was the last. */
-static inline bool weft_region_withdraw(struct weft_region *region)
+static inline bool weft_pinned_withdraw(struct weft_pinned *region)
 {
-	region->last_taken = atomic_fetch_sub(&region->taken, WEFT_REGION_LIVE) - WEFT_REGION_LIVE;
-	return weft_region_drop(region);
+	region->last_taken = atomic_fetch_sub(&region->taken, WEFT_PINNED_LIVE) - WEFT_PINNED_LIVE;
+	return weft_pinned_drop(region);
 }

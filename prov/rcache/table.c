@@ -6,46 +6,46 @@ static int compare(uint64_t a, uint64_t b)
 	return (a > b) - (a < b);
 }
 
-static int compare_addresses(const struct weft_region *a, const struct weft_region *b)
+static int compare_addresses(const struct weft_pinned *a, const struct weft_pinned *b)
 {
 	return compare(weft_peek(a->start), weft_peek(b->start));
 }
 
-static int compare_ages(const struct weft_region *a, const struct weft_region *b)
+static int compare_ages(const struct weft_pinned *a, const struct weft_pinned *b)
 {
 	return a->filed_at == b->filed_at ? compare_addresses(a, b)
 					  : compare(a->filed_at, b->filed_at);
 }
 
 #define TREE_FUNCTION __attribute__((unused)) static
-RB_GENERATE_INTERNAL(weft_address_tree, weft_region, by_address, compare_addresses, TREE_FUNCTION)
-RB_GENERATE_INTERNAL(weft_age_tree, weft_region, by_age, compare_ages, TREE_FUNCTION)
+RB_GENERATE_INTERNAL(weft_address_tree, weft_pinned, by_address, compare_addresses, TREE_FUNCTION)
+RB_GENERATE_INTERNAL(weft_age_tree, weft_pinned, by_age, compare_ages, TREE_FUNCTION)
 
-static void file_by_age(struct weft_region_table *table, struct weft_region *region)
+static void file_by_age(struct weft_pinned_table *table, struct weft_pinned *region)
 {
 	region->filed_at = weft_peek(region->used_at);
 	RB_INSERT(weft_age_tree, &table->by_age, region);
 }
 
-void weft_table_insert(struct weft_region_table *table, struct weft_region *region)
+void weft_table_insert(struct weft_pinned_table *table, struct weft_pinned *region)
 {
 	RB_INSERT(weft_address_tree, &table->by_address, region);
 	file_by_age(table, region);
 	table->count++;
-	table->bytes += weft_range_size(weft_region_range(region));
+	table->bytes += weft_range_size(weft_pinned_range(region));
 }
 
-void weft_table_remove(struct weft_region_table *table, struct weft_region *region)
+void weft_table_remove(struct weft_pinned_table *table, struct weft_pinned *region)
 {
 	RB_REMOVE(weft_address_tree, &table->by_address, region);
 	RB_REMOVE(weft_age_tree, &table->by_age, region);
 	table->count--;
-	table->bytes -= weft_range_size(weft_region_range(region));
+	table->bytes -= weft_range_size(weft_pinned_range(region));
 }
 
-struct weft_region *weft_table_find(const struct weft_region_table *table, struct weft_range range)
+struct weft_pinned *weft_table_find(const struct weft_pinned_table *table, struct weft_range range)
 {
-	struct weft_region *region = RB_ROOT(&table->by_address), *lowest = NULL;
+	struct weft_pinned *region = RB_ROOT(&table->by_address), *lowest = NULL;
 
 	while (region) {
 		if (weft_peek(region->end) <= range.start) {
@@ -59,9 +59,9 @@ struct weft_region *weft_table_find(const struct weft_region_table *table, struc
 }
 
 /* A hit only stamps its region, so the order is brought up to date here, from the old end. */
-struct weft_region *weft_table_oldest(struct weft_region_table *table)
+struct weft_pinned *weft_table_oldest(struct weft_pinned_table *table)
 {
-	struct weft_region *region = RB_MIN(weft_age_tree, &table->by_age);
+	struct weft_pinned *region = RB_MIN(weft_age_tree, &table->by_age);
 
 	/* Bounded, since other threads may go on stamping. */
 	for (size_t i = 0; i < table->count && region->filed_at != weft_peek(region->used_at);

@@ -95,6 +95,8 @@ static void want_mixed_peers(struct rank *self)
 	want_auto_rma(self);
 	if (self->id == BYSTANDER)
 		set_setting("FI_WEFT_LINKS", "tcp");
+	else if (self->config == &link_configs[CONFIG_VERBS])
+		set_setting("FI_WEFT_LINKS", "verbs,tcp");
 }
 
 static uint64_t add_as_owner(struct rank *self, _Atomic uint64_t *word, uint32_t goal)

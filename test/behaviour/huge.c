@@ -55,7 +55,8 @@ static void receive_huge(struct rank *self, uint8_t *buffer)
 	expect(is_blank(buffer + MESSAGE_SIZE, EXTENT - MESSAGE_SIZE));
 }
 
-JOB_TEST(message_over_four_gibibytes, .ranks = 2, .only = ONCE_PER_LINK, .patience = 120)
+JOB_TEST(message_over_four_gibibytes, .ranks = 2, .only = ONCE_PER_LINK & ON_ANY_MACHINE,
+	 .patience = 120)
 {
 	uint8_t *buffer = map_blank_buffer();
 

@@ -118,7 +118,7 @@ static void model_put(struct model_region *region)
 }
 
 static struct reference {
-	struct weft_region *real;
+	struct weft_pinned *real;
 	struct model_region *modelled;
 } held[MODEL_HELD];
 
@@ -189,7 +189,7 @@ END_TEST
 START_TEST(evicts_to_stay_under_the_locked_memory_limit)
 {
 	uint8_t *memory = map_pages(16);
-	struct weft_region *region;
+	struct weft_pinned *region;
 
 	device.pin_limit = 4 * PAGE;
 	device_open(&device, MANY_REGIONS, MANY_BYTES);
@@ -232,7 +232,7 @@ END_TEST
 
 START_TEST(refuses_an_empty_or_wrapping_range)
 {
-	struct weft_region *region;
+	struct weft_pinned *region;
 
 	device_open(&device, MANY_REGIONS, MANY_BYTES);
 	ck_assert_int_eq(weft_rcache_get(device.cache, &region, 0, 0, &region), -FI_EINVAL);

@@ -75,7 +75,7 @@ void device_close(struct device *device)
 
 void device_use(struct device *device, const void *address, size_t size, unsigned access)
 {
-	struct weft_region *region;
+	struct weft_pinned *region;
 
 	expect(!weft_rcache_get(device->cache, address, size, access, &region));
 	weft_rcache_put(device->cache, region);
@@ -84,7 +84,7 @@ void device_use(struct device *device, const void *address, size_t size, unsigne
 uint64_t device_read(struct device *device, const uint64_t *word)
 {
 	uint64_t page[PAGE / sizeof(*word)];
-	struct weft_region *region;
+	struct weft_pinned *region;
 	int copy[2];
 
 	expect(!weft_rcache_get(device->cache, word, sizeof(*word), 0, &region));

@@ -48,7 +48,7 @@ static void tcp_adopt(struct weft_link *link)
 
 static void tcp_fini(struct weft_link *link)
 {
-	if (link->open) {
+	if (link->tcp->prev) {
 		DL_DELETE(link->port->tcp.links, link->tcp);
 		link->port->tcp.link_count--;
 	}

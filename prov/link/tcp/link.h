@@ -45,6 +45,9 @@ void weft_tcp_forget_dirty(struct weft_tcp_link *tcp);
 void weft_tcp_writable(struct weft_link *link);
 void weft_tcp_flush_due(struct weft_timer *timer);
 size_t weft_tcp_undelivered(struct weft_link *link);
+/* For a link that verbs may take over. Surrender ends its output, and hands over what waits. */
+void weft_tcp_limit_early_output(struct weft_link *link, size_t size);
+size_t weft_tcp_surrender_output(struct weft_link *link, uint8_t *to);
 
 /* liveness.c */
 void weft_tcp_check(struct weft_link *link);

@@ -204,3 +204,21 @@ size_t weft_tcp_undelivered(struct weft_link *link)
 	pthread_mutex_unlock(&tcp->lock);
 	return size;
 }
+
+void weft_tcp_limit_early_output(struct weft_link *link, size_t size)
+{
+	link->tcp->out.start = link->tcp->out.end = WEFT_TCP_BUFFER_SIZE - size;
+}
+
+size_t weft_tcp_surrender_output(struct weft_link *link, uint8_t *to)
+{
+	struct weft_tcp_link *tcp = link->tcp;
+
+	pthread_mutex_lock(&tcp->lock);
+
+	size_t size = buffered(tcp);
+	memcpy(to, tcp->out.bytes + tcp->out.start, size);
+	tcp->broken = true;
+	pthread_mutex_unlock(&tcp->lock);
+	return size;
+}

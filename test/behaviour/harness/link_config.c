@@ -50,6 +50,12 @@ const struct link_config link_configs[CONFIG_COUNT] = {
 			 .allowed_links = "tcp",
 			 .iface = "::1/128",
 			 .host = "::1"},
+	[CONFIG_VERBS] = {.name = "verbs",
+			  .link = "verbs",
+			  .allowed_links = "verbs",
+			  .iface = "127.0.0.0/8",
+			  .host = "127.0.0.1",
+			  .direct_copies = true},
 };
 
 void set_setting(const char *name, const char *value)

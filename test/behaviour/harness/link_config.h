@@ -8,12 +8,15 @@ enum link_config_id {
 	CONFIG_SHM_RING,
 	CONFIG_TCP4,
 	CONFIG_TCP6,
+	CONFIG_VERBS,
 	CONFIG_COUNT
 };
 
 #define ON(id) (1U << (id))
 #define ON_SHM (ON(CONFIG_SHM) | ON(CONFIG_SHM_RING))
 #define ON_TCP (ON(CONFIG_TCP4) | ON(CONFIG_TCP6))
+/* Verbs needs a device, so it runs only when asked for. */
+#define ON_ANY_MACHINE (ON_SHM | ON_TCP)
 #define ON_NETWORK (~ON_SHM)
 /* For slow tests: leaves out the configurations that only vary a link. */
 #define ONCE_PER_LINK (~(ON(CONFIG_SHM_RING) | ON(CONFIG_TCP6)))

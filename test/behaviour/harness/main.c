@@ -36,7 +36,7 @@ static unsigned chosen_configs(void)
 	const char *choice = getenv("BEHAVIOUR_CONFIG");
 
 	if (!choice || !*choice)
-		return ON(CONFIG_COUNT) - 1;
+		return ON_ANY_MACHINE;
 	for (int id = 0; id < CONFIG_COUNT; id++)
 		if (strcasecmp(choice, link_configs[id].name) == 0)
 			return ON(id);
