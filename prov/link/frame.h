@@ -11,9 +11,21 @@
 /* Kinds from here up are the links' own. */
 #define WEFT_FRAME_KIND_LIMIT 0xf0
 
+/* Whole words, since narrow fields that spill to the stack stall the loads that fetch them back. */
 struct weft_frame {
-	uint16_t size; /* Of the body. */
-	uint8_t kind;
-	uint8_t flags;
+	unsigned size; /* Of the body. */
+	unsigned kind, flags;
 };
-static_assert(sizeof(struct weft_frame) == 4, "peers read this");
+
+/* As it travels: 16 bits of size, 8 of kind and 8 of flags. */
+typedef uint32_t weft_packed_frame;
+
+static inline weft_packed_frame weft_frame_pack(struct weft_frame frame)
+{
+	return frame.size | frame.kind << 16 | frame.flags << 24;
+}
+
+static inline struct weft_frame weft_frame_unpack(weft_packed_frame packed)
+{
+	return (struct weft_frame){packed & 0xffff, packed >> 16 & 0xff, packed >> 24};
+}

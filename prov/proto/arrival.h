@@ -6,7 +6,7 @@
 #include "proto/receive.h"
 #include "proto/unexpected.h"
 
-WEFT_INLINE uint64_t weft_message_entry_flags(uint8_t frame_flags)
+WEFT_INLINE uint64_t weft_message_entry_flags(unsigned frame_flags)
 {
 	return FI_RECV | (frame_flags & WEFT_TAGGED ? FI_TAGGED : FI_MSG) |
 	       (frame_flags & WEFT_HAS_DATA ? FI_REMOTE_CQ_DATA : 0);

@@ -109,7 +109,7 @@ static enum weft_verdict take_heap_closed(struct weft_conn *conn, struct weft_bo
 	return WEFT_TAKEN;
 }
 
-enum weft_verdict weft_input_take(struct weft_conn *conn, uint8_t kind, struct weft_body *body)
+enum weft_verdict weft_input_take(struct weft_conn *conn, unsigned kind, struct weft_body *body)
 {
 	static enum weft_verdict (*const handlers[WEFT_FRAME_KINDS])(struct weft_conn * conn,
 								     struct weft_body * body) = {

@@ -13,7 +13,7 @@ enum weft_verdict {
 struct weft_body {
 	const uint8_t *bytes;
 	size_t size;
-	uint8_t flags;
+	unsigned flags;
 };
 
 /* The next `size` bytes, or NULL. */
@@ -46,4 +46,4 @@ void weft_inflow_begin(struct weft_conn *conn, struct weft_op *op, struct weft_m
 size_t weft_inflow_progress(struct weft_conn *conn);
 
 /* For each kind of frame but WEFT_SHORT, which the polling loop takes itself. */
-enum weft_verdict weft_input_take(struct weft_conn *conn, uint8_t kind, struct weft_body *body);
+enum weft_verdict weft_input_take(struct weft_conn *conn, unsigned kind, struct weft_body *body);

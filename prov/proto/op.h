@@ -32,9 +32,9 @@ struct weft_buffer {
 struct weft_copy {
 	struct weft_buffer theirs;
 	size_t size, piece;
-	uint32_t generation, pieces, front;
+	uint32_t generation, pieces, front, taken;
 	uint8_t slot;
-	bool leads, pushes, shared, failed;
+	bool leads, wants_help, pushes, shared, failed, exhausted;
 	uint64_t window; /* The serial of the peer's window that `theirs` lies in, or 0. */
 };
 

@@ -12,66 +12,86 @@ WEFT_INLINE bool is_sated(const struct weft_cq *reader)
 	return reader && !reader->room;
 }
 
-WEFT_NOINLINE static void run_dry(struct weft_conn *conn, bool malformed)
+/* Takes the next frame, or some of a stream. Returns the share of a call's work that it did. */
+WEFT_INLINE size_t step(struct weft_conn *conn, enum weft_verdict *verdict)
 {
-	if (malformed || weft_link_is_corrupt(&conn->link))
-		weft_conn_break(conn, FI_EIO, "it sent a malformed frame");
-	if (conn->link.ended) {
-		struct weft_fault fault = weft_conn_fault(conn);
+	struct weft_frame frame;
 
-		weft_output_collect_loan(conn);
-		weft_conn_close(conn, &fault);
-	}
+<<<<<<< Updated upstream
+	weft_output_collect_loan(conn);
+	weft_conn_close(conn, &fault);
+}
+=======
+	if (conn->inflow.left)
+		return (weft_inflow_progress(conn) + BYTES_PER_STEP - 1) / BYTES_PER_STEP;
+
+	const uint8_t *bytes = weft_link_peek(&conn->link, &frame);
+	if (!bytes)
+		return 0;
+	if (frame.kind == WEFT_SHORT)
+		*verdict =
+			weft_take_short(conn, (struct weft_body){bytes, frame.size, frame.flags});
+	else
+		*verdict = weft_input_take(conn, frame.kind,
+					   &(struct weft_body){bytes, frame.size, frame.flags});
+	if (*verdict != WEFT_TAKEN)
+		return 0;
+	weft_link_pop(&conn->link, frame);
+	return 1;
+>>>>>>> Stashed changes
 }
 
 /* True if it found work. The conn may be gone afterwards. */
-WEFT_INLINE bool take_input(struct weft_conn *conn, const struct weft_cq *reader)
+WEFT_NOINLINE static bool take_any_input(struct weft_conn *conn, const struct weft_cq *reader)
 {
 	enum weft_verdict verdict = WEFT_TAKEN;
 	struct weft_link *link = &conn->link;
-	size_t steps = 0;
-	bool dry = false;
+	size_t steps = 0, more;
 
 	conn->batching = true;
-	do {
-		struct weft_frame frame;
-		const uint8_t *bytes;
-
-		if (weft_unlikely(conn->broken)) {
-			dry = true;
-		} else if (weft_unlikely(conn->inflow.left)) {
-			size_t size = weft_inflow_progress(conn);
-
-			dry = !size;
-			steps += (size + BYTES_PER_STEP - 1) / BYTES_PER_STEP;
-		} else if ((bytes = weft_link_peek(link, &frame))) {
-			if (weft_likely(frame.kind == WEFT_SHORT))
-				verdict = weft_take_short(
-					conn, (struct weft_body){bytes, frame.size, frame.flags});
-			else
-				verdict = weft_input_take(
-					conn, frame.kind,
-					&(struct weft_body){bytes, frame.size, frame.flags});
-			if (weft_unlikely(verdict != WEFT_TAKEN))
-				break;
-			weft_link_pop(link, frame);
-			steps++;
-		} else {
-			dry = true;
-		}
-	} while (!dry && steps < STEPS_PER_CALL && !is_sated(reader));
-
+	do
+		steps += more = conn->broken ? 0 : step(conn, &verdict);
+	while (more && steps < STEPS_PER_CALL && !is_sated(reader));
 	if (conn->acks_owed)
 		weft_output_acks(conn);
 	if (conn->unflushed)
 		weft_link_flush(link);
 	conn->batching = conn->unflushed = false;
 
-	bool over =
-		verdict == WEFT_MALFORMED || (dry && (link->ended || weft_link_is_corrupt(link)));
-	if (weft_unlikely(over))
-		run_dry(conn, verdict == WEFT_MALFORMED);
-	return steps || over;
+	if (verdict == WEFT_MALFORMED || weft_link_is_corrupt(link))
+		weft_conn_break(conn, FI_EIO, "it sent a malformed frame");
+	if (more || verdict == WEFT_LATER || !link->ended)
+		return steps;
+
+	struct weft_fault fault = weft_conn_fault(conn);
+	weft_conn_close(conn, &fault);
+	return true;
+}
+
+/* The same, with the usual case apart: short messages from a local peer. */
+WEFT_INLINE bool take_input(struct weft_conn *conn, const struct weft_cq *reader)
+{
+	struct weft_shm_link *shm = &conn->link.shm;
+	struct weft_frame frame;
+	size_t steps = 0;
+
+	if (weft_unlikely(!weft_link_is_local(&conn->link) || conn->inflow.left || conn->broken ||
+			  conn->link.ended))
+		return take_any_input(conn, reader);
+	while (weft_shm_load(&shm->in, &frame)) {
+		const struct weft_body body = {shm->in.cursor + WEFT_SHM_WORD, frame.size,
+					       frame.flags};
+
+		weft_shm_fetch_lines(shm->in.cursor, frame.size);
+		if (weft_unlikely(frame.kind != WEFT_SHORT || frame.flags & WEFT_WANTS_ACK ||
+				  !weft_shm_fits(&shm->in, frame) ||
+				  weft_take_short(conn, body) != WEFT_TAKEN))
+			return take_any_input(conn, reader) || steps;
+		weft_shm_pop(shm, frame);
+		if (++steps == STEPS_PER_CALL || is_sated(reader))
+			break;
+	}
+	return steps;
 }
 
 void weft_station_take_news(struct weft_station *station)

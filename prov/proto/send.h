@@ -20,7 +20,7 @@ WEFT_INLINE bool weft_send_needs_ack(const struct weft_conn *conn, uint64_t flag
 	       (flags & FI_TRANSMIT_COMPLETE && !weft_link_is_local(&conn->link));
 }
 
-WEFT_INLINE uint8_t weft_message_frame_flags(uint64_t flags, bool acked)
+WEFT_INLINE unsigned weft_message_frame_flags(uint64_t flags, bool acked)
 {
 	return (flags & FI_TAGGED ? WEFT_TAGGED : 0) |
 	       (flags & FI_REMOTE_CQ_DATA ? WEFT_HAS_DATA : 0) | (acked ? WEFT_WANTS_ACK : 0);

@@ -5,11 +5,16 @@
 #include "proto/access.h"
 #include "proto/receive.h"
 
-/* Smaller copies are over before a helper could hear of them. */
-#define LEAST_SHARED (16 * WEFT_KIB)
+#include <limits.h>
+
+/* Below this, halving a copy saves less than it costs to agree on. */
+#define LEAST_HALVED (24 * WEFT_KIB)
+/* From here up, the second system call that halving takes matters little. */
+#define MOST_IN_TURN (128 * WEFT_KIB)
 /* Large enough to amortise a system call, small enough that both sides end together. */
 #define USUAL_PIECE (256 * WEFT_KIB)
 #define PIECE_LIMIT UINT16_MAX
+#define LOOKAHEAD (2 * WEFT_SHM_SHARES + 1)
 #define BYTES_PER_CALL (2 * WEFT_MIB)
 
 /* The word that both sides change. The generation keeps a late helper out of the slot's next use.
@@ -91,15 +96,19 @@ static void cut(struct weft_copy *copy, size_t piece)
 	copy->pieces = (copy->size + piece - 1) / piece;
 }
 
+static bool has_free_slot(const struct weft_conn *conn)
+{
+	return conn->shares_used != (1U << WEFT_SHM_SHARES) - 1;
+}
+
 static void invite(struct weft_op *op)
 {
 	struct weft_conn *conn = op->conn;
 	struct weft_copy *copy = &op->copy;
 	size_t parts_size = op->buffer.count * sizeof(struct iovec);
 
-	if (copy->shared || copy->front || copy->size < LEAST_SHARED ||
-	    conn->shares_used == (1U << WEFT_SHM_SHARES) - 1 || conn->notes ||
-	    weft_shm_reader_lags(&conn->link.shm))
+	if (copy->shared || copy->front || !copy->wants_help || !has_free_slot(conn) ||
+	    conn->notes || weft_shm_reader_lags(&conn->link.shm))
 		return;
 	copy->slot = __builtin_ctz(~conn->shares_used);
 	copy->generation = ++conn->share_generation;
@@ -130,18 +139,33 @@ static void invite(struct weft_op *op)
 	weft_note_end(conn, frame);
 }
 
+/* In a stream into several buffers, the two sides can take whole messages in turn. */
+static bool follows_another_buffer(const struct weft_op *op)
+{
+	const struct weft_op *copying = op->conn->ops[WEFT_COPYING];
+
+	return copying && copying->prev->buffer.parts->iov_base != op->buffer.parts->iov_base;
+}
+
 void weft_share_lead(struct weft_op *op, enum weft_direction direction, uint64_t window)
 {
-	/* In a stream the two sides can take whole messages in turn. */
-	size_t part = op->conn->ops[WEFT_COPYING] ? op->end : (op->end + 1) / 2;
-	size_t piece = op->end < LEAST_SHARED ? op->end : weft_min(part, USUAL_PIECE);
+	/* A peer that we are sending to has copies of its own to make. */
+	bool crossed = op->conn->issued > op->conn->accesses;
+	bool in_turn = !crossed && op->end < MOST_IN_TURN && follows_another_buffer(op);
+	size_t piece =
+		crossed ? BYTES_PER_CALL : (op->conn->ops[WEFT_COPYING] ? 2 : 1) * USUAL_PIECE;
+	size_t pieces = (op->end - 1) / piece + 1;
 
+	if (!crossed && !in_turn && op->end >= LEAST_HALVED)
+		pieces = weft_align_up(pieces, 2);
+	pieces = weft_min(pieces, PIECE_LIMIT);
 	op->copy = (struct weft_copy){.theirs = op->copy.theirs,
 				      .size = op->end,
 				      .leads = true,
+				      .wants_help = in_turn || pieces > 1,
 				      .pushes = direction == WEFT_PUSH,
 				      .window = window};
-	cut(&op->copy, weft_align_up(weft_max(piece, op->end / PIECE_LIMIT + 1), WEFT_SHM_PAGE));
+	cut(&op->copy, weft_align_up((op->end - 1) / pieces + 1, WEFT_CACHE_LINE));
 	weft_op_stage(op, WEFT_COPYING);
 	invite(op);
 	weft_output_review(op->conn);
@@ -183,19 +207,11 @@ enum weft_verdict weft_share_help(struct weft_op *op, const struct weft_help *he
 	return well_formed ? WEFT_TAKEN : WEFT_MALFORMED;
 }
 
-/* Each returns the work that it did, as bytes. */
-static size_t help_once(struct weft_op *op)
+static void help_with(struct weft_op *op, size_t index)
 {
-	size_t piece = op->copy.piece;
-	int index = claim(op, false);
-
-	if (index < 0) {
-		stop_helping(op);
-		return 1;
-	}
-
 	struct weft_share *share = share_of(op);
 	bool copied = copy_piece(op, index);
+
 	if (!copied)
 		atomic_store_explicit(&share->failed, 1, memory_order_relaxed);
 	/* Release: the leader that counts the piece sees its bytes, or its failure. */
@@ -203,26 +219,53 @@ static size_t help_once(struct weft_op *op)
 	weft_shm_notify(&op->conn->link.shm);
 	if (!copied)
 		stop_helping(op);
+}
+
+/* Returns the work that it did, as bytes. */
+static size_t take_piece(struct weft_op *op)
+{
+	struct weft_copy *copy = &op->copy;
+	size_t piece = copy->piece;
+	int index = claim(op, copy->failed);
+
+	if (index < 0 || copy->failed) {
+		copy->exhausted = true;
+		if (!copy->leads)
+			stop_helping(op);
+		return 1;
+	}
+	copy->taken++;
+	if (copy->leads)
+		copy->failed = !copy_piece(op, index);
+	else
+		help_with(op, index);
 	return piece;
 }
 
-static size_t lead_once(struct weft_op *op)
+static bool has_own_half_left(const struct weft_copy *copy)
+{
+	return !copy->shared || copy->taken < (copy->pieces + copy->leads) / 2;
+}
+
+/* For a leader: no piece is unclaimed or still being copied. */
+static bool is_over(const struct weft_op *op)
+{
+	const struct weft_copy *copy = &op->copy;
+
+	if (!copy->shared)
+		return copy->exhausted || copy->front == copy->pieces;
+	return (copy->exhausted || !has_own_half_left(copy)) &&
+	       atomic_load_explicit(&share_of(op)->helped, memory_order_acquire) ==
+		       copy->pieces - copy->front;
+}
+
+static void finish(struct weft_op *op)
 {
 	struct weft_conn *conn = op->conn;
 	struct weft_copy *copy = &op->copy;
-	int index = claim(op, copy->failed);
 
-	if (index >= 0 && !copy->failed) {
-		copy->failed = !copy_piece(op, index);
-		return copy->piece;
-	}
 	if (copy->shared) {
-		struct weft_share *share = share_of(op);
-
-		if (atomic_load_explicit(&share->helped, memory_order_acquire) !=
-		    copy->pieces - copy->front)
-			return 0;
-		copy->failed |= atomic_load_explicit(&share->failed, memory_order_relaxed);
+		copy->failed |= atomic_load_explicit(&share_of(op)->failed, memory_order_relaxed);
 		conn->shares_used &= ~(1U << copy->slot);
 	}
 	if (!copy->failed)
@@ -232,32 +275,53 @@ static size_t lead_once(struct weft_op *op)
 		weft_receive_copied(op, !copy->failed);
 	else
 		weft_access_copied(op, !copy->failed);
-	return 1;
 }
 
-static void invite_ahead(struct weft_op *op)
+/*
+ * Lower goes first. A side takes from the other's half only when it has nothing else to do, so that
+ * a buffer in repeated use stays in the same two caches.
+ */
+static unsigned rank_of(const struct weft_op *op)
 {
-	for (int i = 0; op && i < WEFT_SHM_SHARES; i++, op = op->next) {
+	const struct weft_copy *copy = &op->copy;
+	bool awaits_slot =
+		!copy->shared && !copy->front && copy->wants_help && !has_free_slot(op->conn);
+
+	if (copy->exhausted || awaits_slot)
+		return UINT_MAX;
+	return (copy->leads ? 0 : 2) + !has_own_half_left(copy);
+}
+
+/* Ends the copies that are over, and returns the one to work on next, if any. */
+static struct weft_op *choose(struct weft_conn *conn, size_t *work)
+{
+	struct weft_op *op, *next, *best = NULL;
+	unsigned best_rank = UINT_MAX, seen = 0;
+
+	DL_FOREACH_SAFE(conn->ops[WEFT_COPYING], op, next) {
+		if (op->copy.leads && is_over(op)) {
+			finish(op);
+			++*work;
+			continue;
+		}
 		if (op->copy.leads)
 			invite(op);
+		if (rank_of(op) < best_rank) {
+			best = op;
+			best_rank = rank_of(op);
+		}
+		if (++seen == LOOKAHEAD)
+			break;
 	}
+	return best;
 }
 
 bool weft_share_progress(struct weft_conn *conn)
 {
-	struct weft_op *op, *next;
+	struct weft_op *op;
 	size_t work = 0;
 
-	DL_FOREACH_SAFE(conn->ops[WEFT_COPYING], op, next) {
-		size_t more;
-
-		invite_ahead(op);
-		do {
-			if (work >= BYTES_PER_CALL || conn->broken)
-				return true;
-			more = op->copy.leads ? lead_once(op) : help_once(op);
-			work += more;
-		} while (more && op->list == &conn->ops[WEFT_COPYING]);
-	}
+	while (!conn->broken && (op = choose(conn, &work)) && work < BYTES_PER_CALL)
+		work += take_piece(op);
 	return work;
 }

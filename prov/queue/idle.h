@@ -21,4 +21,6 @@ WEFT_INLINE void weft_idle_note(struct weft_idle *idle, bool worked)
 	atomic_store_explicit(&idle->polls, polls, memory_order_relaxed);
 	if (weft_unlikely(polls > atomic_load_explicit(&idle->patience, memory_order_relaxed)))
 		weft_idle_yield(idle);
+	else if (polls > 1)
+		weft_relax();
 }

@@ -78,15 +78,16 @@ struct weft_shm_lane {
 static_assert(sizeof(struct weft_shm_lane) == 11 * WEFT_CACHE_LINE, "peers read this");
 
 /*
- * A frame starts on a cache line with one word, stored last: the segment's stamp in the low half
- * and a struct weft_frame in the high half.
+ * A frame starts on a multiple of WEFT_SHM_LEAST_SLOT with one word, stored last: the segment's
+ * stamp in the low half and a weft_packed_frame in the high half.
  */
 #define WEFT_SHM_WORD sizeof(uint64_t)
+#define WEFT_SHM_LEAST_SLOT 32
 #define WEFT_SHM_FIRST_STAMP 0x57656674
 
 enum weft_shm_kind {
 	WEFT_SHM_JUMP = 0xf0, /* The body is a struct weft_shm_jump. */
-	WEFT_SHM_CHUNK,	      /* Stream bytes, from the next cache line on. */
+	WEFT_SHM_CHUNK,	      /* Stream bytes, from a cache line after the start on. */
 };
 
 struct weft_shm_jump {

@@ -1,7 +1,7 @@
 /* Moving from segment to segment, and streams. */
 #include "link/shm/ring.h"
 
-#include "base/iov.h"
+#include "base/clock.h"
 
 #define LARGEST_SEGMENT (64 * WEFT_KIB)
 /* Split among a port's lanes, this sets the size of a segment when the reader keeps up. */
@@ -9,6 +9,7 @@
 #define SEGMENTS_IN_FLIGHT 8
 /* Small enough that the two copies overlap early, large enough to amortise a frame. */
 #define CHUNK_SIZE (8 * WEFT_KIB)
+#define WRITES_PER_TIMING 8
 #define CHUNK_PADDING (WEFT_CACHE_LINE - WEFT_SHM_WORD)
 
 void weft_shm_reclaim(struct weft_shm_writer *out)
@@ -94,7 +95,7 @@ const uint8_t *weft_shm_peek_miss(struct weft_shm_link *link, struct weft_frame 
 	return NULL;
 }
 
-size_t weft_shm_write(struct weft_shm_link *link, const struct iovec *parts, size_t count)
+static size_t write_chunks(struct weft_shm_link *link, const struct iovec *parts, size_t count)
 {
 	struct weft_shm_writer *out = &link->out;
 	size_t total = weft_iov_size(parts, count), done = 0;
@@ -104,12 +105,28 @@ size_t weft_shm_write(struct weft_shm_link *link, const struct iovec *parts, siz
 
 		if (!weft_shm_reserve(link, CHUNK_PADDING + size))
 			break;
+		weft_shm_take_lines(out->cursor, size);
 		weft_iov_gather(out->cursor + WEFT_CACHE_LINE, parts, count, done, size);
 		weft_shm_commit(link, (struct weft_frame){.size = CHUNK_PADDING + size,
 							  .kind = WEFT_SHM_CHUNK});
 		done += size;
 	}
 	return done;
+}
+
+size_t weft_shm_write(struct weft_shm_link *link, const struct iovec *parts, size_t count)
+{
+	if (link->streams++ % WRITES_PER_TIMING)
+		return write_chunks(link, parts, count);
+
+	uint64_t start = weft_now();
+	size_t size = write_chunks(link, parts, count);
+
+	/* An interruption can only lengthen a time, so a longer one is believed by degrees. */
+	if (size >= CHUNK_SIZE)
+		link->kib_time = weft_min((weft_now() - start) * WEFT_KIB / size,
+					  link->kib_time ? link->kib_time * 3 / 2 + 1 : UINT16_MAX);
+	return size;
 }
 
 size_t weft_shm_read(struct weft_shm_link *link, const struct iovec *parts, size_t count)

@@ -1,6 +1,7 @@
 /* The two ends of a lane. These calls take no lock, make no system call and need no fence. */
 #pragma once
 
+#include "base/iov.h"
 #include "link/frame.h"
 #include "link/shm/pool.h"
 
@@ -9,6 +10,8 @@
 #include <sys/uio.h>
 
 #define WEFT_SHM_SEGMENTS 16
+/* Beyond this, the processor's own prefetching has caught on. */
+#define WEFT_SHM_PREFETCH_LIMIT (17 * WEFT_CACHE_LINE)
 
 struct weft_shm_segment {
 	uint32_t offset, size;
@@ -53,6 +56,10 @@ struct weft_shm_link {
 	bool attention;		    /* What we last asked of the peer. */
 	bool corrupt;
 	enum weft_shm_access access;
+	uint32_t call_time; /* Of the shortest cross-process copy, in nanoseconds. */
+	uint32_t kib_time;  /* That writing a KiB of a stream has lately taken; 0 if unknown. */
+	uint32_t streams, choices;	   /* Counts that pace the measuring. */
+	uint64_t seen_at;		   /* When its socket was last found up. */
 	struct weft_shm_mapping *mappings; /* One for each slot of the peer's heaps, or NULL. */
 	const uint8_t *swept_cursor;
 	struct weft_shm_link *bell_prev, *bell_next;
@@ -66,9 +73,30 @@ const uint8_t *weft_shm_peek_miss(struct weft_shm_link *link, struct weft_frame 
 size_t weft_shm_write(struct weft_shm_link *link, const struct iovec *parts, size_t count);
 size_t weft_shm_read(struct weft_shm_link *link, const struct iovec *parts, size_t count);
 
-WEFT_INLINE size_t weft_shm_slot_size(size_t body_size)
+/* Where the next frame starts. The least frames go two to a line, which halves a stream's misses.
+ */
+WEFT_INLINE uint8_t *weft_shm_slot_end(const uint8_t *slot, size_t body_size)
 {
-	return weft_align_up(WEFT_SHM_WORD + body_size, WEFT_CACHE_LINE);
+	if (body_size <= WEFT_SHM_LEAST_SLOT - WEFT_SHM_WORD)
+		return (uint8_t *)slot + WEFT_SHM_LEAST_SLOT;
+	return (uint8_t *)weft_align_up((uintptr_t)slot + WEFT_SHM_WORD + body_size,
+					WEFT_CACHE_LINE);
+}
+
+/* These fetch a slot's lines side by side, but for the first, which the reader polls. */
+WEFT_INLINE void weft_shm_take_lines(const uint8_t *slot, size_t size)
+{
+	for (size_t offset = WEFT_CACHE_LINE; offset < size + WEFT_CACHE_LINE;
+	     offset += WEFT_CACHE_LINE)
+		weft_prefetch_for_write(slot + offset);
+}
+
+WEFT_INLINE void weft_shm_fetch_lines(const uint8_t *slot, size_t body_size)
+{
+	size_t end = weft_min(WEFT_SHM_WORD + body_size, WEFT_SHM_PREFETCH_LIMIT);
+
+	for (size_t offset = WEFT_CACHE_LINE; offset < end; offset += WEFT_CACHE_LINE)
+		__builtin_prefetch(slot + offset);
 }
 
 WEFT_INLINE _Atomic uint64_t *weft_shm_word(const uint8_t *slot)
@@ -96,8 +124,7 @@ WEFT_INLINE void weft_shm_clear(uint8_t *slot, uint32_t stamp)
 
 WEFT_INLINE void weft_shm_publish(struct weft_shm_writer *out, struct weft_frame frame)
 {
-	uint64_t word = out->stamp | (uint64_t)frame.size << 32 | (uint64_t)frame.kind << 48 |
-			(uint64_t)frame.flags << 56;
+	uint64_t word = out->stamp | (uint64_t)weft_frame_pack(frame) << 32;
 
 	/* Release: the reader that sees the word sees the body, and the cleared slot after it. */
 	atomic_store_explicit(weft_shm_word(out->cursor), word, memory_order_release);
@@ -105,7 +132,7 @@ WEFT_INLINE void weft_shm_publish(struct weft_shm_writer *out, struct weft_frame
 
 WEFT_INLINE bool weft_shm_has_room(const struct weft_shm_link *link, size_t size)
 {
-	return weft_shm_slot_size(size) <= (size_t)(link->out.limit - link->out.cursor);
+	return weft_shm_slot_end(link->out.cursor, size) <= link->out.limit;
 }
 
 /* The reader is more than a whole segment behind. */
@@ -119,18 +146,21 @@ static inline bool weft_shm_reader_lags(const struct weft_shm_link *link)
 WEFT_INLINE uint8_t *weft_shm_reserve(struct weft_shm_link *link, size_t size)
 {
 	if (weft_unlikely(!weft_shm_has_room(link, size)) &&
-	    !weft_shm_jump(link, weft_shm_slot_size(size)))
+	    !weft_shm_jump(link, WEFT_SHM_WORD + size))
 		return NULL;
 	return link->out.cursor + WEFT_SHM_WORD;
 }
 
 WEFT_INLINE void weft_shm_commit(struct weft_shm_link *link, struct weft_frame frame)
 {
-	uint8_t *next = link->out.cursor + weft_shm_slot_size(frame.size);
+	uint8_t *next = weft_shm_slot_end(link->out.cursor, frame.size);
 
 	weft_shm_clear(next, link->out.stamp);
 	weft_shm_publish(&link->out, frame);
 	link->out.cursor = next;
+	/* The next frame is likely as long, and will not have to wait for its lines. */
+	if (frame.size > WEFT_CACHE_LINE)
+		weft_shm_take_lines(next, weft_min(frame.size, WEFT_SHM_PREFETCH_LIMIT));
 	weft_shm_notify(link);
 }
 
@@ -138,7 +168,7 @@ WEFT_INLINE bool weft_shm_load(const struct weft_shm_reader *in, struct weft_fra
 {
 	uint64_t word = atomic_load_explicit(weft_shm_word(in->cursor), memory_order_acquire);
 
-	*frame = (struct weft_frame){.size = word >> 32, .kind = word >> 48, .flags = word >> 56};
+	*frame = weft_frame_unpack(word >> 32);
 	return (uint32_t)word == in->stamp;
 }
 
@@ -151,13 +181,14 @@ WEFT_INLINE bool weft_shm_has_input(const struct weft_shm_link *link)
 
 WEFT_INLINE bool weft_shm_fits(const struct weft_shm_reader *in, struct weft_frame frame)
 {
-	return weft_shm_slot_size(frame.size) <= (size_t)(in->limit - in->cursor);
+	return weft_shm_slot_end(in->cursor, frame.size) <= in->limit;
 }
 
 WEFT_INLINE const uint8_t *weft_shm_peek(struct weft_shm_link *link, struct weft_frame *frame)
 {
 	if (!weft_shm_load(&link->in, frame))
 		return NULL;
+	weft_shm_fetch_lines(link->in.cursor, frame->size);
 	if (weft_likely(weft_shm_fits(&link->in, *frame)) && frame->kind != WEFT_SHM_JUMP)
 		return link->in.cursor + WEFT_SHM_WORD;
 
@@ -169,5 +200,6 @@ WEFT_INLINE const uint8_t *weft_shm_peek(struct weft_shm_link *link, struct weft
 
 WEFT_INLINE void weft_shm_pop(struct weft_shm_link *link, struct weft_frame frame)
 {
-	link->in.cursor += weft_shm_slot_size(frame.size);
+	link->in.cursor = weft_shm_slot_end(link->in.cursor, frame.size);
+	__builtin_prefetch(link->in.cursor + 2 * WEFT_CACHE_LINE);
 }

@@ -7,6 +7,24 @@
 
 #include <unistd.h>
 
+/* In nanoseconds: agreeing on a split copy, and each KiB of it. */
+#define HANDSHAKE_TIME 500
+#define SPLIT_KIB_TIME 40
+#define CHOICES_PER_TRIAL 64
+
+static uint32_t time_call(pid_t pid, const struct iovec *ours, const struct iovec *theirs)
+{
+	uint64_t least = UINT32_MAX;
+
+	for (int i = 0; i < 3; i++) {
+		uint64_t start = weft_now();
+
+		process_vm_readv(pid, ours, 1, theirs, 1, 0);
+		least = weft_min(least, weft_now() - start);
+	}
+	return least;
+}
+
 bool weft_shm_probe(struct weft_link *link)
 {
 	struct weft_shm_link *shm = &link->shm;
@@ -26,8 +44,28 @@ bool weft_shm_probe(struct weft_link *link)
 	if (obstacle)
 		weft_info(EP_DATA, "large transfers with %s go through the ring: %s",
 			  weft_socket_text(&link->identity.socket).text, obstacle);
+	else
+		shm->call_time = time_call(shm->pid, &ours, &theirs);
 	shm->access = obstacle ? WEFT_SHM_DENIED : WEFT_SHM_ALLOWED;
 	return !obstacle;
+}
+
+/* The ring's speed depends on whether the two cores share a cache, and varies fourfold. */
+bool weft_link_prefers_ring(struct weft_link *link, size_t size)
+{
+	struct weft_shm_link *shm = &link->shm;
+
+	if (size <= WEFT_SHM_RING_SIZES || size > WEFT_SHM_EITHER_SIZES)
+		return size <= WEFT_SHM_RING_SIZES;
+	if (!link->open || !weft_link_can_copy(link))
+		return true;
+
+	size_t kib = size / WEFT_KIB;
+	if (kib * shm->kib_time <= shm->call_time + HANDSHAKE_TIME + kib * SPLIT_KIB_TIME)
+		return true;
+	/* Now and then the ring gets another chance, and is timed. */
+	shm->streams = 0;
+	return !(++shm->choices % CHOICES_PER_TRIAL);
 }
 
 static bool is_mapped(struct weft_link *link, const struct iovec *theirs, size_t count)
@@ -63,6 +101,21 @@ static bool copy_mapped(struct weft_link *link, const struct weft_iov *ours,
 	return true;
 }
 
+/* No process dies, is reaped and has its pid given to another within this time. */
+#define PRESENCE_LASTS (50 * WEFT_MICROSECOND)
+
+static bool is_present(struct weft_link *link)
+{
+	uint64_t now = weft_now();
+
+	if (now - link->shm.seen_at < PRESENCE_LASTS)
+		return true;
+	if (weft_link_has_hung_up(link))
+		return false;
+	link->shm.seen_at = now;
+	return true;
+}
+
 /* A pid is the peer's only while its socket is up: so look before writing, and after reading. */
 static bool copy_by_kernel(struct weft_link *link, const struct weft_iov *ours,
 			   const struct weft_iov *theirs, enum weft_direction direction)
@@ -70,7 +123,7 @@ static bool copy_by_kernel(struct weft_link *link, const struct weft_iov *ours,
 	pid_t pid = link->shm.pid;
 	ssize_t copied;
 
-	if (!weft_link_can_copy(link) || (direction == WEFT_PUSH && weft_link_has_hung_up(link)))
+	if (!weft_link_can_copy(link) || (direction == WEFT_PUSH && !is_present(link)))
 		return false;
 	if (direction == WEFT_PUSH)
 		copied = process_vm_writev(pid, ours->parts, ours->count, theirs->parts,
@@ -81,7 +134,7 @@ static bool copy_by_kernel(struct weft_link *link, const struct weft_iov *ours,
 	if (copied < 0 && (errno == EPERM || errno == ENOSYS || errno == EACCES))
 		link->shm.access = WEFT_SHM_DENIED;
 	return (size_t)copied == weft_iov_size(ours->parts, ours->count) &&
-	       (direction == WEFT_PUSH || !weft_link_has_hung_up(link));
+	       (direction == WEFT_PUSH || is_present(link));
 }
 
 bool weft_link_copy(struct weft_link *link, const struct weft_iov *ours,

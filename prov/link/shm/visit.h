@@ -18,6 +18,13 @@ static inline bool weft_link_can_copy(struct weft_link *link)
 	return link->shm.access == WEFT_SHM_ALLOWED || weft_shm_probe(link);
 }
 
+/* Up to the first size the ring is always used, and above the second never. */
+#define WEFT_SHM_RING_SIZES (16 * WEFT_KIB)
+#define WEFT_SHM_EITHER_SIZES (64 * WEFT_KIB)
+
+/* Whether these bytes should go through the ring, and not be copied straight by both sides. */
+bool weft_link_prefers_ring(struct weft_link *link, size_t size);
+
 /* Whether weft_link_copy can reach these parts of the peer's memory. */
 bool weft_link_can_reach(struct weft_link *link, const struct iovec *theirs, size_t count);
 

@@ -104,12 +104,15 @@ static size_t receive(struct weft_link *link, const struct iovec *parts, size_t 
 
 static const uint8_t *buffered_frame(const struct weft_tcp_buffer *in, struct weft_frame *frame)
 {
-	if (in->end - in->start < sizeof(*frame))
+	weft_packed_frame packed;
+
+	if (in->end - in->start < sizeof(packed))
 		return NULL;
-	memcpy(frame, in->bytes + in->start, sizeof(*frame));
-	if (in->end - in->start - sizeof(*frame) < frame->size)
+	memcpy(&packed, in->bytes + in->start, sizeof(packed));
+	*frame = weft_frame_unpack(packed);
+	if (in->end - in->start - sizeof(packed) < frame->size)
 		return NULL;
-	return in->bytes + in->start + sizeof(*frame);
+	return in->bytes + in->start + sizeof(packed);
 }
 
 static const uint8_t *tcp_peek(struct weft_link *link, struct weft_frame *frame)
@@ -130,7 +133,7 @@ static const uint8_t *tcp_peek(struct weft_link *link, struct weft_frame *frame)
 
 static void tcp_pop(struct weft_link *link, struct weft_frame frame)
 {
-	link->tcp->in.start += sizeof(frame) + frame.size;
+	link->tcp->in.start += sizeof(weft_packed_frame) + frame.size;
 }
 
 static size_t tcp_read(struct weft_link *link, const struct iovec *parts, size_t count)
