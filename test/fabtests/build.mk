@@ -3,11 +3,12 @@
 
 CPPFLAGS = -D_GNU_SOURCE -DHAVE_CONFIG_H -I. -I$(SOURCE)/include -I$(SOURCE)/multinode/include
 CFLAGS = -g1 -w
-LDLIBS = -lfabric -pthread -ldl
-VPATH = $(addprefix $(SOURCE)/,common functional benchmarks unit multinode/src)
+LDLIBS = -lfabric -pthread -ldl -Wl,--wrap=ft_hmem_memset
+VPATH = $(addprefix $(SOURCE)/,common functional benchmarks unit multinode/src) \
+	$(dir $(MAKEFILE_LIST))
 
 SHARED = shared.o hmem.o hmem_cuda.o hmem_neuron.o hmem_rocr.o hmem_ze.o common.o \
-	benchmark_shared.o
+	benchmark_shared.o lazy_zero.o
 
 .SECONDARY:
 
@@ -21,7 +22,7 @@ libfabtests.a: $(SHARED)
 	$(AR) rcs $@ $^
 
 # It fills and checks every payload.
-shared.o: CFLAGS += -O1
+shared.o: CFLAGS += -O2
 
 %.o: %.c config.h
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
