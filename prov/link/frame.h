@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <stdint.h>
+#include <string.h>
 
 /* The largest body. Longer payloads follow their frame as a stream. */
 #define WEFT_FRAME_LIMIT (8192 + 256)
@@ -28,4 +29,22 @@ static inline weft_packed_frame weft_frame_pack(struct weft_frame frame)
 static inline struct weft_frame weft_frame_unpack(weft_packed_frame packed)
 {
 	return (struct weft_frame){packed & 0xffff, packed >> 16 & 0xff, packed >> 24};
+}
+
+/* For links that put it in front of its body, at any alignment. */
+#define WEFT_FRAME_HEADER sizeof(weft_packed_frame)
+
+static inline void weft_frame_store(uint8_t *to, struct weft_frame frame)
+{
+	weft_packed_frame packed = weft_frame_pack(frame);
+
+	memcpy(to, &packed, sizeof(packed));
+}
+
+static inline struct weft_frame weft_frame_load(const uint8_t *from)
+{
+	weft_packed_frame packed;
+
+	memcpy(&packed, from, sizeof(packed));
+	return weft_frame_unpack(packed);
 }

@@ -17,11 +17,6 @@ WEFT_INLINE size_t step(struct weft_conn *conn, enum weft_verdict *verdict)
 {
 	struct weft_frame frame;
 
-<<<<<<< Updated upstream
-	weft_output_collect_loan(conn);
-	weft_conn_close(conn, &fault);
-}
-=======
 	if (conn->inflow.left)
 		return (weft_inflow_progress(conn) + BYTES_PER_STEP - 1) / BYTES_PER_STEP;
 
@@ -38,7 +33,6 @@ WEFT_INLINE size_t step(struct weft_conn *conn, enum weft_verdict *verdict)
 		return 0;
 	weft_link_pop(&conn->link, frame);
 	return 1;
->>>>>>> Stashed changes
 }
 
 /* True if it found work. The conn may be gone afterwards. */
@@ -64,6 +58,7 @@ WEFT_NOINLINE static bool take_any_input(struct weft_conn *conn, const struct we
 		return steps;
 
 	struct weft_fault fault = weft_conn_fault(conn);
+	weft_output_collect_loan(conn);
 	weft_conn_close(conn, &fault);
 	return true;
 }

@@ -4,17 +4,10 @@
 #include "proto/sender.h"
 #include "proto/share.h"
 
-<<<<<<< Updated upstream
-/* Above this a local message waits for its receive, and is then copied once, by both sides. */
-#define LOCAL_EAGER_LIMIT (32 * WEFT_KIB)
 /* Over TCP this much travels unasked, which also hides a longer message's round trip. */
-=======
-/* On the network this much travels unasked, which also hides a longer message's round trip. */
->>>>>>> Stashed changes
 #define NETWORK_EAGER_LIMIT (256 * WEFT_KIB)
 
-	static const struct weft_fault cancelled = {FI_ECANCELED, "the send was cancelled", NULL,
-						    0};
+static const struct weft_fault cancelled = {FI_ECANCELED, "the send was cancelled", NULL, 0};
 
 static bool must_hold(const struct weft_op *op)
 {
@@ -24,27 +17,16 @@ static bool must_hold(const struct weft_op *op)
 
 static size_t eager_size(const struct weft_op *op)
 {
-<<<<<<< Updated upstream
-	const struct weft_conn *conn = op->conn;
-	static const size_t limits[WEFT_LINK_KINDS] = {[WEFT_LINK_SHM] = LOCAL_EAGER_LIMIT,
-						       [WEFT_LINK_VERBS] = WEFT_VERBS_COPY_LIMIT,
-						       [WEFT_LINK_TCP] = NETWORK_EAGER_LIMIT};
-	size_t size = weft_min(op->size, limits[conn->link.kind]);
-
-	/* Behind other rendezvous, a round trip is hidden already. */
-	if (must_hold(op) || weft_message_cost(size, 0) > conn->credit ||
-	    (size < op->size && (conn->link.kind != WEFT_LINK_TCP || conn->issued)))
-=======
 	struct weft_conn *conn = op->conn;
-	size_t size = weft_min(op->size, NETWORK_EAGER_LIMIT);
+	bool is_verbs = conn->link.kind == WEFT_LINK_VERBS;
+	size_t size = weft_min(op->size, is_verbs ? WEFT_VERBS_COPY_LIMIT : NETWORK_EAGER_LIMIT);
 
 	if (must_hold(op) || weft_message_cost(size, 0) > conn->credit)
->>>>>>> Stashed changes
 		return 0;
 	if (weft_link_is_local(&conn->link))
 		return weft_link_prefers_ring(&conn->link, op->size) ? op->size : 0;
 	/* Behind other rendezvous, a round trip is hidden already. */
-	return size < op->size && conn->issued ? 0 : size;
+	return size < op->size && (is_verbs || conn->issued) ? 0 : size;
 }
 
 static enum weft_start start_long(struct weft_op *op)

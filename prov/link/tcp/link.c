@@ -104,15 +104,12 @@ static size_t receive(struct weft_link *link, const struct iovec *parts, size_t 
 
 static const uint8_t *buffered_frame(const struct weft_tcp_buffer *in, struct weft_frame *frame)
 {
-	weft_packed_frame packed;
-
-	if (in->end - in->start < sizeof(packed))
+	if (in->end - in->start < WEFT_FRAME_HEADER)
 		return NULL;
-	memcpy(&packed, in->bytes + in->start, sizeof(packed));
-	*frame = weft_frame_unpack(packed);
-	if (in->end - in->start - sizeof(packed) < frame->size)
+	*frame = weft_frame_load(in->bytes + in->start);
+	if (in->end - in->start - WEFT_FRAME_HEADER < frame->size)
 		return NULL;
-	return in->bytes + in->start + sizeof(packed);
+	return in->bytes + in->start + WEFT_FRAME_HEADER;
 }
 
 static const uint8_t *tcp_peek(struct weft_link *link, struct weft_frame *frame)
@@ -133,7 +130,7 @@ static const uint8_t *tcp_peek(struct weft_link *link, struct weft_frame *frame)
 
 static void tcp_pop(struct weft_link *link, struct weft_frame frame)
 {
-	link->tcp->in.start += sizeof(weft_packed_frame) + frame.size;
+	link->tcp->in.start += WEFT_FRAME_HEADER + frame.size;
 }
 
 static size_t tcp_read(struct weft_link *link, const struct iovec *parts, size_t count)

@@ -101,11 +101,11 @@ uint8_t *weft_tcp_reserve(struct weft_link *link, size_t size)
 	struct weft_tcp_link *tcp = link->tcp;
 
 	pthread_mutex_lock(&tcp->lock);
-	if (!has_room(tcp, sizeof(weft_packed_frame) + size))
+	if (!has_room(tcp, WEFT_FRAME_HEADER + size))
 		owner_sends(tcp, NULL, 0);
-	tcp->blocked = tcp->broken || !has_room(tcp, sizeof(weft_packed_frame) + size);
+	tcp->blocked = tcp->broken || !has_room(tcp, WEFT_FRAME_HEADER + size);
 	if (!tcp->blocked)
-		return tcp->out.bytes + tcp->out.end + sizeof(weft_packed_frame);
+		return tcp->out.bytes + tcp->out.end + WEFT_FRAME_HEADER;
 	owner_unlocks(tcp);
 	return NULL;
 }
@@ -113,10 +113,9 @@ uint8_t *weft_tcp_reserve(struct weft_link *link, size_t size)
 void weft_tcp_commit(struct weft_link *link, struct weft_frame frame, bool more)
 {
 	struct weft_tcp_link *tcp = link->tcp;
-	weft_packed_frame packed = weft_frame_pack(frame);
 
-	memcpy(tcp->out.bytes + tcp->out.end, &packed, sizeof(packed));
-	tcp->out.end += sizeof(packed) + frame.size;
+	weft_frame_store(tcp->out.bytes + tcp->out.end, frame);
+	tcp->out.end += WEFT_FRAME_HEADER + frame.size;
 	if (more) {
 		pthread_mutex_unlock(&tcp->lock);
 		return;

@@ -95,10 +95,10 @@ const uint8_t *weft_verbs_peek(struct weft_link *link, struct weft_frame *frame)
 
 	if (!slot)
 		return NULL;
-	if (slot->end - slot->start >= sizeof(*frame)) {
-		memcpy(frame, slot->bytes + slot->start, sizeof(*frame));
-		if (frame->size <= slot->end - slot->start - sizeof(*frame))
-			return slot->bytes + slot->start + sizeof(*frame);
+	if (slot->end - slot->start >= WEFT_FRAME_HEADER) {
+		*frame = weft_frame_load(slot->bytes + slot->start);
+		if (frame->size <= slot->end - slot->start - WEFT_FRAME_HEADER)
+			return slot->bytes + slot->start + WEFT_FRAME_HEADER;
 	}
 	garble(link);
 	return NULL;
@@ -106,7 +106,7 @@ const uint8_t *weft_verbs_peek(struct weft_link *link, struct weft_frame *frame)
 
 void weft_verbs_pop(struct weft_link *link, struct weft_frame frame)
 {
-	link->verbs->reading->start += sizeof(frame) + frame.size;
+	link->verbs->reading->start += WEFT_FRAME_HEADER + frame.size;
 }
 
 static struct weft_verbs_offer offer_in(const struct weft_slot *slot)

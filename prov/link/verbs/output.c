@@ -96,8 +96,8 @@ uint8_t *weft_verbs_reserve(struct weft_link *link, size_t size)
 {
 	struct weft_verbs_pair *pair = weft_pair_lock(link);
 
-	if (weft_pair_fill(pair, sizeof(struct weft_frame) + size))
-		return pair->filling->bytes + pair->filling->end + sizeof(struct weft_frame);
+	if (weft_pair_fill(pair, WEFT_FRAME_HEADER + size))
+		return pair->filling->bytes + pair->filling->end + WEFT_FRAME_HEADER;
 	weft_pair_unlock(pair);
 	return NULL;
 }
@@ -106,8 +106,8 @@ void weft_verbs_commit(struct weft_link *link, struct weft_frame frame, bool mor
 {
 	struct weft_verbs_pair *pair = link->verbs;
 
-	memcpy(pair->filling->bytes + pair->filling->end, &frame, sizeof(frame));
-	pair->filling->end += sizeof(frame) + frame.size;
+	weft_frame_store(pair->filling->bytes + pair->filling->end, frame);
+	pair->filling->end += WEFT_FRAME_HEADER + frame.size;
 	if (more)
 		weft_pair_unlock(pair);
 	else
