@@ -44,6 +44,8 @@ static int bind_network(struct weft_watch *watch, union weft_socket_address *add
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof(reuse));
 
 	union weft_socket_address bound = weft_socket_name(fd);
+	if (!bound.any.sa_family)
+		return -errno;
 	weft_socket_set_port(address, weft_socket_port(&bound));
 	return 0;
 }
@@ -56,9 +58,10 @@ static int bind_local(struct weft_watch *watch, const union weft_socket_address 
 	if (fd < 0)
 		return fd;
 	/* A listener's peer is itself. With the overflow uid it could trust no caller. */
-	if (weft_local_peer(fd) < 0) {
+	pid_t peer = weft_local_peer(fd);
+	if (peer < 0) {
 		close(fd);
-		return 0;
+		return peer == -EACCES ? 0 : peer;
 	}
 	return weft_watch_open(watch, fd, 0, NULL);
 }

@@ -47,10 +47,11 @@ static int connect_locally(const union weft_socket_address *place)
 {
 	struct weft_local_name name = weft_greeting_place(place);
 	int fd = weft_local_connect(&name);
+	pid_t peer = fd < 0 ? 0 : weft_local_peer(fd);
 
-	if (fd >= 0 && weft_local_peer(fd) < 0) {
+	if (peer < 0) {
 		close(fd);
-		return -ECONNREFUSED;
+		fd = peer;
 	}
 	return fd == -EPROTOTYPE || fd == -EACCES || fd == -EPERM ? -ECONNREFUSED : fd;
 }

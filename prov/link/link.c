@@ -102,7 +102,8 @@ static void announce(struct weft_link *link, const struct weft_greeting_data *da
 	post(link, WEFT_LINK_OPENED, data);
 	if (weft_watch_change(&link->socket, EPOLLRDHUP) ||
 	    epoll_ctl(link->port->epoll_fd, EPOLL_CTL_ADD, link->socket.fd, &event))
-		weft_link_end(link, errno, "the kernel cannot watch another socket");
+		weft_link_end(link, errno,
+			      "no memory for epoll, or fs.epoll.max_user_watches is reached");
 	else if (link->ops->writable)
 		link->ops->writable(link);
 }

@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "link/bind.h"
 
+#include <poll.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -297,6 +298,24 @@ static int poll_sockets(struct weft_listener *listener)
 	return weft_watch_change(&listener->sockets[WEFT_LINK_TCP], EPOLLIN);
 }
 
+static bool has_backlog(const struct weft_listener *listener, enum weft_link_kind kind)
+{
+	struct pollfd socket = {.fd = listener->sockets[kind].fd, .events = POLLIN};
+
+	return poll(&socket, 1, 0) > 0 && socket.revents & POLLIN;
+}
+
+bool weft_listener_is_behind(const struct weft_listener *listener)
+{
+	const struct weft_caller *caller;
+
+	DL_FOREACH(listener->callers, caller) {
+		if (caller->kind == WEFT_LINK_SHM && !caller->socket.events)
+			return true;
+	}
+	return listener->called && has_backlog(listener, WEFT_LINK_SHM);
+}
+
 static void tick(struct weft_timer *timer)
 {
 	struct weft_listener *listener = container_of(timer, struct weft_listener, timer);
@@ -305,6 +324,9 @@ static void tick(struct weft_timer *timer)
 	uint64_t patience =
 		listener->starved_since ? HURRIED_TIME : listener->settings->peer_timeout;
 
+	if (listener->starved_since && !has_backlog(listener, WEFT_LINK_SHM) &&
+	    !has_backlog(listener, WEFT_LINK_TCP))
+		listener->starved_since = 0;
 	if (poll_sockets(listener) || keep_reserve(listener) || listener->callers)
 		weft_timer_start(timer, 5 * RETRY_TIME);
 	DL_FOREACH_SAFE(listener->callers, caller, next) {

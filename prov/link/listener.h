@@ -53,6 +53,8 @@ int weft_listener_init(struct weft_listener *listener, const struct weft_listen_
 int weft_listener_start(struct weft_listener *listener,
 			int (*called)(struct weft_listener *listener, struct weft_caller *caller));
 void weft_listener_fini(struct weft_listener *listener);
+/* Under the service lock. A local call is waiting, and may bring a dead peer's last frames. */
+bool weft_listener_is_behind(const struct weft_listener *listener);
 
 /* Keeps the caller waiting, past the listener's end if need be. */
 void weft_caller_detach(struct weft_caller *caller);

@@ -77,7 +77,10 @@ static void tick(struct weft_timer *timer)
 		else
 			link->ops->check(link);
 	}
-	if (port->alarm_set) {
+	/* The user goes by alarms to decide that no more will come from a dead peer. */
+	if (port->alarm_set && weft_listener_is_behind(&port->listener)) {
+		port->ticking = true;
+	} else if (port->alarm_set) {
 		port->alarm_set = false;
 		port->alarm_rang = true;
 		weft_port_post_news(port);

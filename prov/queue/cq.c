@@ -39,7 +39,14 @@ int weft_cq_init(struct weft_cq *cq, struct weft_lock *lock, enum fi_cq_format f
 	*cq = (struct weft_cq){.entry_size = entry_size_of(format)};
 	if (!cq->entry_size)
 		return weft_refuse(FI_EINVAL, CQ, "there is no CQ format %d", format);
-	return weft_wait_init(&cq->wait, lock, wait_kind);
+	/* Later, a lack of memory would cost a completion. */
+	if (!weft_cq_grow(cq))
+		return weft_refuse(FI_ENOMEM, CQ, "no memory for a CQ's entries");
+
+	int ret = weft_wait_init(&cq->wait, lock, wait_kind);
+	if (ret)
+		free(cq->soft);
+	return ret;
 }
 
 void weft_cq_fini(struct weft_cq *cq)
