@@ -9,22 +9,6 @@ static int patience_ms(const struct rank *self)
 	return (int)self->patience * 1000;
 }
 
-static void collect_by_sread(struct rank *self)
-{
-	struct fi_cq_tagged_entry entry;
-	fi_addr_t source;
-	double start = now();
-	ssize_t count = fi_cq_sreadfrom(self->tx_cq, &entry, 1, &source, NULL, patience_ms(self));
-
-	expect_that(now() - start < self->patience, "fi_cq_sreadfrom missed its wake-up");
-	if (count == -FI_EAVAIL) {
-		collect_from(self->tx_cq);
-		return;
-	}
-	expect_equal(count, 1);
-	record_entry(&entry, source);
-}
-
 static int try_wait(struct rank *self)
 {
 	return fi_trywait(self->fabric, &(struct fid *){&self->tx_cq->fid}, 1);

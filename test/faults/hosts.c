@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void expect_to_be_on(struct rank *self, const char *host)
+static void expect_to_be_on(struct rank *self, const char *host)
 {
 	static struct link_config config;
 
@@ -13,15 +13,22 @@ void expect_to_be_on(struct rank *self, const char *host)
 	self->config = &config;
 }
 
-void become_hosts(struct rank *self)
+void use_defaults(void)
+{
+	expect_ok(unsetenv("FI_WEFT_IFACE"));
+	expect_ok(unsetenv("FI_WEFT_LINKS"));
+}
+
+void become_hosts(struct rank *self, const char *first)
 {
 	static char host[INET_ADDRSTRLEN];
 
-	expect_ok(unsetenv("FI_WEFT_IFACE"));
-	expect_ok(unsetenv("FI_WEFT_LINKS"));
+	use_defaults();
 	snprintf(host, sizeof(host), "10.0.0.%d", (uint8_t)(self->id + 1));
 	expect_to_be_on(self, host);
 	enter_network();
+	if (first)
+		shell("%s", first);
 	barrier_idle(self);
 	if (self->id == 0) {
 		shell("ip link add switch up type bridge");

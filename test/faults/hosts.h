@@ -3,10 +3,13 @@
 
 #include "sandbox.h"
 
-/* All ranks together, before they open, with no settings left. Rank N is 10.0.0.(N + 1). */
-void become_hosts(struct rank *self);
-/* Where this rank's endpoint must be, if not there. */
-void expect_to_be_on(struct rank *self, const char *host);
+/* Leaves the interface and the link to the provider. */
+void use_defaults(void);
+/*
+ * All ranks together, before they open. Rank N is 10.0.0.(N + 1) on eth0, and has no default route.
+ * `first` is a command that makes interfaces to be listed before that, or NULL.
+ */
+void become_hosts(struct rank *self, const char *first);
 
 /* Drops the packets that match `rule` at this host's `hook`: "input" or "output". */
 void block(const char *hook, const char *rule);

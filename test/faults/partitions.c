@@ -11,7 +11,7 @@
 
 static void join_hosts(struct rank *self)
 {
-	become_hosts(self);
+	become_hosts(self, NULL);
 	rank_join(self);
 }
 

@@ -101,6 +101,19 @@ size_t open_descriptors(void)
 	return count - 1;
 }
 
+size_t shared_mappings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	size_t count = 0;
+	char line[512];
+
+	expect(maps);
+	while (fgets(line, sizeof(line), maps))
+		count += !!strstr(line, "memfd:weft");
+	fclose(maps);
+	return count;
+}
+
 void *allocate_shared(size_t size)
 {
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -22,7 +22,11 @@ void enter_network(void);
 pid_t spawn(void);
 void expect_clean_exit(pid_t child);
 
+/* For a process that will exit with objects open. */
+void allow_leaks(void);
+
 size_t open_descriptors(void);
+size_t shared_mappings(void);
 /* Zeroed, and shared with the children to come. */
 void *allocate_shared(size_t size);
 

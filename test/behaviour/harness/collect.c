@@ -115,3 +115,20 @@ void collect_by_polling(struct rank *self)
 	if (!found)
 		relax();
 }
+
+void collect_by_sread(struct rank *self)
+{
+	struct fi_cq_tagged_entry entry;
+	fi_addr_t source;
+	double start = now();
+	ssize_t count =
+		fi_cq_sreadfrom(self->tx_cq, &entry, 1, &source, NULL, (int)self->patience * 1000);
+
+	expect_that(now() - start < self->patience, "fi_cq_sreadfrom missed its wake-up");
+	if (count == -FI_EAVAIL) {
+		collect_from(self->tx_cq);
+		return;
+	}
+	expect_equal(count, 1);
+	record_entry(&entry, source);
+}

@@ -98,6 +98,7 @@ void expect_no_entry(struct fid_cq *cq);
 /* These hand entries to their operations. The first returns whether there were any. */
 bool collect_from(struct fid_cq *cq);
 void collect_by_polling(struct rank *self);
+void collect_by_sread(struct rank *self);
 void record_entry(const struct fi_cq_tagged_entry *entry, fi_addr_t source);
 
 /* Checking (verify.c). All but the last three wait for the operation to end. */

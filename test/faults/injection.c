@@ -1,0 +1,58 @@
+/* Fails each allocation and system call of set-up in turn. Needs the plugin in test/faults/.libs.
+ */
+#include "injection.h"
+#include "attempt.h"
+
+#include <stdio.h>
+
+/* Fewer would mean that the calls are not being counted. */
+#define LEAST_CALLS 80
+
+static atomic_long calls_to_go;
+static atomic_bool injected;
+
+bool injection_is_due(const char *call)
+{
+	if (calls_to_go <= 0 || --calls_to_go)
+		return false;
+	fprintf(stderr, "failing %s\n", call);
+	injected = true;
+	return true;
+}
+
+static void stop_injecting(void)
+{
+	calls_to_go = 0;
+}
+
+static void fail_each_call(struct rank *self)
+{
+	size_t descriptors = open_descriptors();
+	long call = 0, errors = 0;
+
+	do {
+		injected = false;
+		calls_to_go = ++call;
+		errors += !!attempt_life(self, ENOMEM, stop_injecting);
+		expect_equal(open_descriptors(), descriptors);
+		expect_equal(shared_mappings(), 0);
+	} while (injected);
+	expect(call > LEAST_CALLS);
+	printf("%s: %ld calls were made to fail, of which %ld gave an error\n", self->config->name,
+	       call - 1, errors);
+}
+
+/* Where a local call fails, TCP may stand in. */
+#define INJECTING \
+	.ranks = 1, .unopened = true, .only = SHM_AND_TCP, .traffic = TRAFFIC_UNCHECKED, \
+	NEVER_TIME_OUT
+
+JOB_TEST(each_call_fails_once, .prepare = want_rma, INJECTING)
+{
+	fail_each_call(self);
+}
+
+JOB_TEST(each_call_fails_once_under_auto_progress, .prepare = want_auto_rma, INJECTING)
+{
+	fail_each_call(self);
+}
