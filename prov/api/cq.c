@@ -8,15 +8,33 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+WEFT_INLINE ssize_t read_once(struct weft_cq_object *cq, uint8_t *entries, size_t count,
+			      fi_addr_t *sources, bool *worked)
+{
+	weft_lock_politely(&cq->domain->lock);
+	ssize_t ret = weft_cq_read(&cq->queue, entries, count, sources, worked);
+	weft_unlock(&cq->domain->lock);
+	return ret;
+}
+
+/* Some callers yield as well, and would pass their turn on without having looked. */
+WEFT_NOINLINE static ssize_t read_after_yield(struct weft_cq_object *cq, uint8_t *entries,
+					      size_t count, fi_addr_t *sources, bool *worked)
+{
+	ssize_t ret = read_once(cq, entries, count, sources, worked);
+
+	if (*worked)
+		weft_idle_note(&cq->domain->engine.idle, true);
+	return ret;
+}
+
 WEFT_INLINE ssize_t read_entries(struct weft_cq_object *cq, uint8_t *entries, size_t count,
 				 fi_addr_t *sources, bool *worked)
 {
-	struct weft_domain *domain = cq->domain;
+	ssize_t ret = read_once(cq, entries, count, sources, worked);
 
-	weft_lock_politely(&domain->lock);
-	ssize_t ret = weft_cq_read(&cq->queue, entries, count, sources, worked);
-	weft_unlock(&domain->lock);
-	weft_idle_note(&domain->engine.idle, *worked);
+	if (weft_idle_note(&cq->domain->engine.idle, *worked))
+		return read_after_yield(cq, entries, count, sources, worked);
 	return ret;
 }
 
@@ -29,7 +47,9 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *entries, size_t count, fi_a
 
 static ssize_t cq_read(struct fid_cq *fid, void *entries, size_t count)
 {
-	return cq_readfrom(fid, entries, count, NULL);
+	bool worked;
+
+	return read_entries(weft_cq_of(&fid->fid), entries, count, NULL, &worked);
 }
 
 static ssize_t cq_sreadfrom(struct fid_cq *fid, void *entries, size_t count, fi_addr_t *sources,

@@ -1,6 +1,8 @@
 /* The descriptor limit, and threads that take no signals. */
 #include "base/system.h"
 
+#include "base/barrier.h"
+
 #include "base/log.h"
 
 #include <signal.h>
@@ -38,6 +40,8 @@ int weft_thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
 {
 	sigset_t all, before;
 
+	/* This is instant in a process with one thread, and takes milliseconds in others. */
+	weft_barriers_work();
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	int error = pthread_create(thread, NULL, run, argument);

@@ -13,14 +13,17 @@ struct weft_idle {
 
 void weft_idle_yield(struct weft_idle *idle);
 
-/* After each poll, with no lock held. */
-WEFT_INLINE void weft_idle_note(struct weft_idle *idle, bool worked)
+/* After each poll, with no lock held. True if others have had the CPU, so polling again may pay. */
+WEFT_INLINE bool weft_idle_note(struct weft_idle *idle, bool worked)
 {
 	unsigned polls = worked ? 0 : atomic_load_explicit(&idle->polls, memory_order_relaxed) + 1;
 
 	atomic_store_explicit(&idle->polls, polls, memory_order_relaxed);
-	if (weft_unlikely(polls > atomic_load_explicit(&idle->patience, memory_order_relaxed)))
+	if (weft_unlikely(polls > atomic_load_explicit(&idle->patience, memory_order_relaxed))) {
 		weft_idle_yield(idle);
-	else if (polls > 1)
+		return true;
+	}
+	if (polls > 1)
 		weft_relax();
+	return false;
 }
