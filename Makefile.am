@@ -26,3 +26,4 @@ include test/unit/Makefile.include
 include test/behaviour/Makefile.include
 include test/faults/Makefile.include
 include test/mpi/Makefile.include
+include test/tools/Makefile.include

@@ -22,9 +22,23 @@ static void settle(struct target *target, enum target_state state, int error)
 	target->error = error;
 }
 
+static bool still_listens(struct target *target)
+{
+	int fd = target_connect(target);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
 static void settle_on_error(struct target *target, int error)
 {
-	if (error == ECONNREFUSED || error == ECONNRESET || error == EPIPE)
+	bool hung_up = error == ECONNRESET || error == EPIPE;
+
+	/* One that hangs up and yet listens does not take us for its own user. */
+	if (hung_up && still_listens(target))
+		settle(target, TARGET_FAILED, EACCES);
+	else if (hung_up || error == ECONNREFUSED)
 		settle(target, TARGET_GONE, 0);
 	else
 		settle(target, error == EAGAIN ? TARGET_SILENT : TARGET_FAILED, error);

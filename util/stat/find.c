@@ -68,9 +68,12 @@ int target_connect(struct target *target)
 
 	if (fd < 0)
 		return fd;
-	target->pid = weft_local_peer(fd);
-	if (target->pid > 0)
+
+	pid_t pid = weft_local_peer(fd);
+	if (pid > 0) {
+		target->pid = pid;
 		return fd;
+	}
 	close(fd);
 	return -EACCES;
 }
