@@ -14,6 +14,7 @@ const char *const weft_table_names[WEFT_TABLES] = {
 	[WEFT_TABLE_CQS] = "cqs",
 	[WEFT_TABLE_COUNTERS] = "counters",
 	[WEFT_TABLE_HEAPS] = "heaps",
+	[WEFT_TABLE_CACHES] = "caches",
 	[WEFT_TABLE_RECEIVES] = "receives",
 	[WEFT_TABLE_UNEXPECTED] = "unexpected",
 	[WEFT_TABLE_PENDING] = "pending",

@@ -18,6 +18,7 @@ static const char *const titles[WEFT_TABLES] = {
 	[WEFT_TABLE_CQS] = "Completion queues",
 	[WEFT_TABLE_COUNTERS] = "Counters",
 	[WEFT_TABLE_HEAPS] = "Heaps",
+	[WEFT_TABLE_CACHES] = "Registration caches",
 	[WEFT_TABLE_RECEIVES] = "Posted receives, oldest first",
 	[WEFT_TABLE_UNEXPECTED] = "Unexpected messages, oldest first",
 	[WEFT_TABLE_PENDING] = "Pending operations",

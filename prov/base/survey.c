@@ -18,7 +18,7 @@
 #define LONGEST_WALK (4 * WEFT_QUEUE_LIMIT)
 
 static struct {
-	pthread_mutex_t lock; /* Taken after a domain's. */
+	pthread_mutex_t lock; /* Taken after a domain's, and after the service lock. */
 	struct weft_exhibit *exhibits;
 	unsigned last_number, epoch;
 } gallery = {.lock = PTHREAD_MUTEX_INITIALIZER};

@@ -24,7 +24,7 @@ struct weft_survey {
 
 struct weft_exhibit;
 
-/* On any thread, while the exhibit cannot be withdrawn. It must not take a domain's lock. */
+/* On any thread, while the exhibit cannot be withdrawn. It takes no domain or service lock. */
 typedef void weft_describer(const struct weft_exhibit *exhibit, struct weft_survey *survey);
 
 struct weft_exhibit {

@@ -43,7 +43,7 @@ WEFT_INLINE struct weft_pinned *_Atomic *front_slot(struct weft_rcache *cache, u
 
 WEFT_INLINE void stamp(struct weft_rcache *cache, struct weft_pinned *region)
 {
-	uint64_t now = weft_peek(cache->clock) + 1;
+	uint64_t now = weft_load_relaxed(cache->clock) + 1;
 
 	atomic_store_explicit(&cache->clock, now, memory_order_relaxed);
 	atomic_store_explicit(&region->used_at, now, memory_order_relaxed);

@@ -30,11 +30,12 @@ struct weft_pinned {
 	struct weft_pooled pooled;
 };
 
-#define weft_peek(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define weft_load_relaxed(field) atomic_load_explicit(&(field), memory_order_relaxed)
 
 WEFT_INLINE struct weft_range weft_pinned_range(const struct weft_pinned *region)
 {
-	return (struct weft_range){weft_peek(region->start), weft_peek(region->end)};
+	return (struct weft_range){weft_load_relaxed(region->start),
+				   weft_load_relaxed(region->end)};
 }
 
 /* Takes a reference if the region is in the table and serves this request. */
@@ -44,7 +45,7 @@ WEFT_INLINE bool weft_pinned_try_get(struct weft_pinned *region, struct weft_ran
 	uint64_t taken = atomic_load_explicit(&region->taken, memory_order_acquire);
 
 	while ((taken & WEFT_PINNED_LIVE) && weft_range_holds(weft_pinned_range(region), range) &&
-	       !(access & ~weft_peek(region->access))) {
+	       !(access & ~weft_load_relaxed(region->access))) {
 		if (atomic_compare_exchange_weak(&region->taken, &taken, taken + 1))
 			return true;
 	}
@@ -56,7 +57,7 @@ WEFT_INLINE bool weft_pinned_drop(struct weft_pinned *region)
 {
 	uint64_t returned = atomic_fetch_add(&region->returned, 1) + 1;
 
-	return returned == weft_peek(region->last_taken);
+	return returned == weft_load_relaxed(region->last_taken);
 }
 
 /* Gives out the first two references: the table's and the caller's. */

@@ -8,7 +8,7 @@ static int compare(uint64_t a, uint64_t b)
 
 static int compare_addresses(const struct weft_pinned *a, const struct weft_pinned *b)
 {
-	return compare(weft_peek(a->start), weft_peek(b->start));
+	return compare(weft_load_relaxed(a->start), weft_load_relaxed(b->start));
 }
 
 static int compare_ages(const struct weft_pinned *a, const struct weft_pinned *b)
@@ -23,7 +23,7 @@ RB_GENERATE_INTERNAL(weft_age_tree, weft_pinned, by_age, compare_ages, TREE_FUNC
 
 static void file_by_age(struct weft_pinned_table *table, struct weft_pinned *region)
 {
-	region->filed_at = weft_peek(region->used_at);
+	region->filed_at = weft_load_relaxed(region->used_at);
 	RB_INSERT(weft_age_tree, &table->by_age, region);
 }
 
@@ -48,14 +48,14 @@ struct weft_pinned *weft_table_find(const struct weft_pinned_table *table, struc
 	struct weft_pinned *region = RB_ROOT(&table->by_address), *lowest = NULL;
 
 	while (region) {
-		if (weft_peek(region->end) <= range.start) {
+		if (weft_load_relaxed(region->end) <= range.start) {
 			region = RB_RIGHT(region, by_address);
 		} else {
 			lowest = region;
 			region = RB_LEFT(region, by_address);
 		}
 	}
-	return lowest && weft_peek(lowest->start) < range.end ? lowest : NULL;
+	return lowest && weft_load_relaxed(lowest->start) < range.end ? lowest : NULL;
 }
 
 /* A hit only stamps its region, so the order is brought up to date here, from the old end. */
@@ -64,8 +64,8 @@ struct weft_pinned *weft_table_oldest(struct weft_pinned_table *table)
 	struct weft_pinned *region = RB_MIN(weft_age_tree, &table->by_age);
 
 	/* Bounded, since other threads may go on stamping. */
-	for (size_t i = 0; i < table->count && region->filed_at != weft_peek(region->used_at);
-	     i++) {
+	for (size_t i = 0;
+	     i < table->count && region->filed_at != weft_load_relaxed(region->used_at); i++) {
 		RB_REMOVE(weft_age_tree, &table->by_age, region);
 		file_by_age(table, region);
 		region = RB_MIN(weft_age_tree, &table->by_age);

@@ -34,6 +34,13 @@ check_layers() {
 		END { exit bad }' "$@"
 }
 
+# mandoc looks for references among the installed pages, so ours are looked for here instead.
+check_manuals() {
+	mandoc -Tlint -Wwarning "$@"
+	diff /dev/null <(mandoc -Tlint "$@" 2>&1 | grep -Ev 'manual not found|outdated mandoc.db')
+	sed -En 's|^\.Xr ([a-z_]*weft[a-z_]*) ([1-9]).*|man/\1.\2|p' "$@" | sort -u | xargs ls
+}
+
 upward_include_is_caught() {
 	cd "$scratch" || return
 	mkdir -p prov/link
@@ -45,7 +52,7 @@ mapfile -t provider_files < <(printf '%s\n' "${c_files[@]}" | grep ^prov/)
 
 check clang-format clang-format --dry-run --Werror "${c_files[@]}"
 check shellcheck shellcheck "${scripts[@]}"
-check mandoc mandoc -Tlint man/*.[1-9]
+check mandoc check_manuals man/*.[1-9]
 check "includes point down" check_layers "${provider_files[@]}"
 check "an upward include is caught" upward_include_is_caught
 

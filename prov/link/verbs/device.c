@@ -100,8 +100,28 @@ static void print_report(const struct weft_verbs_device *device)
 		   counters.regs, counters.unmap_invalidates, counters.evictions);
 }
 
+static void describe(const struct weft_exhibit *exhibit, struct weft_survey *survey)
+{
+	const struct weft_verbs_device *device =
+		container_of(exhibit, struct weft_verbs_device, exhibit);
+	struct weft_rcache_counters counters = weft_rcache_counters(device->cache);
+	struct weft_sheet *sheet = &survey->sheet;
+
+	weft_sheet_row(sheet, WEFT_TABLE_CACHES);
+	weft_sheet_text(sheet, "device", device->context->device->name);
+	weft_sheet_number(sheet, "regions", WEFT_CELL_AMOUNT, counters.regs - counters.deregs);
+	weft_sheet_number(sheet, "fast_hits", WEFT_CELL_TOTAL, counters.hits_fast);
+	weft_sheet_number(sheet, "slow_hits", WEFT_CELL_TOTAL, counters.hits_slow);
+	weft_sheet_number(sheet, "misses", WEFT_CELL_TOTAL, counters.misses);
+	weft_sheet_number(sheet, "merges", WEFT_CELL_TOTAL, counters.merges);
+	weft_sheet_number(sheet, "evictions", WEFT_CELL_TOTAL, counters.evictions);
+	weft_sheet_number(sheet, "unmaps", WEFT_CELL_TOTAL, counters.unmaps);
+	weft_sheet_number(sheet, "invalidations", WEFT_CELL_TOTAL, counters.unmap_invalidates);
+}
+
 static void device_close(struct weft_verbs_device *device)
 {
+	weft_exhibit_withdraw(&device->exhibit);
 	weft_watch_close(&device->events);
 	if (device->cache)
 		weft_rcache_close(device->cache);
@@ -171,6 +191,7 @@ struct weft_verbs_device *weft_verbs_device_get(struct ibv_context *context,
 		return NULL;
 	}
 	LL_PREPEND(devices, device);
+	weft_exhibit_show(&device->exhibit, describe, NULL);
 	return device;
 }
 

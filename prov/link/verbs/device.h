@@ -3,6 +3,7 @@
 
 #include "base/service.h"
 #include "base/settings.h"
+#include "base/survey.h"
 #include "rcache/rcache.h"
 
 #include <infiniband/verbs.h>
@@ -20,6 +21,7 @@ struct weft_verbs_device {
 	bool lends; /* It can show a peer some of the user's memory, and no more. */
 	struct weft_rcache_backend backend;
 	struct weft_rcache *cache;
+	struct weft_exhibit exhibit;
 
 	/* Guarded by the service lock. */
 	unsigned users, epoch;

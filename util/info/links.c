@@ -1,0 +1,150 @@
+/* Tries each link, with a message between two endpoints of this process. */
+#include "base/clock.h"
+#include "finding.h"
+#include "probes.h"
+
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PATIENCE (5 * WEFT_SECOND)
+
+struct trial {
+	struct fi_info *info;
+	struct fid_fabric *fabric;
+	struct fid_domain *domain;
+	struct fid_av *av;
+	struct fid_cq *cq;
+	struct fid_ep *sender, *receiver;
+	char received[8];
+	char problem[WEFT_ERROR_TEXT_SIZE];
+};
+
+static bool succeeds(struct trial *trial, const char *call, ssize_t status)
+{
+	if (status < 0)
+		snprintf(trial->problem, sizeof(trial->problem), "%s: %s", call,
+			 fi_strerror((int)-status));
+	return status >= 0;
+}
+
+#define attempt(trial, function, ...) succeeds(trial, #function, function(__VA_ARGS__))
+
+static bool open_endpoint(struct trial *trial, struct fid_ep **ep)
+{
+	return attempt(trial, fi_endpoint, trial->domain, trial->info, ep, NULL) &&
+	       attempt(trial, fi_ep_bind, *ep, &trial->av->fid, 0) &&
+	       attempt(trial, fi_ep_bind, *ep, &trial->cq->fid, FI_TRANSMIT | FI_RECV) &&
+	       attempt(trial, fi_enable, *ep);
+}
+
+static bool open_all(struct trial *trial)
+{
+	struct fi_cq_attr cq_attr = {.wait_obj = FI_WAIT_UNSPEC};
+	struct fi_av_attr av_attr = {0};
+
+	return succeeds(trial, "fi_getinfo", find_weft(&trial->info)) &&
+	       attempt(trial, fi_fabric, trial->info->fabric_attr, &trial->fabric, NULL) &&
+	       attempt(trial, fi_domain, trial->fabric, trial->info, &trial->domain, NULL) &&
+	       attempt(trial, fi_av_open, trial->domain, &av_attr, &trial->av, NULL) &&
+	       attempt(trial, fi_cq_open, trial->domain, &cq_attr, &trial->cq, NULL) &&
+	       open_endpoint(trial, &trial->sender) && open_endpoint(trial, &trial->receiver);
+}
+
+static bool await_completion(struct trial *trial)
+{
+	struct fi_cq_err_entry error = {0};
+	struct fi_cq_entry entry;
+	ssize_t status = fi_cq_sread(trial->cq, &entry, 1, NULL, PATIENCE / WEFT_MILLISECOND);
+
+	if (status != -FI_EAVAIL || fi_cq_readerr(trial->cq, &error, 0) != 1)
+		return succeeds(trial, "fi_cq_sread",
+				status == -FI_EAGAIN ? -FI_ETIMEDOUT : status);
+	fi_cq_strerror(trial->cq, error.prov_errno, error.err_data, trial->problem,
+		       sizeof(trial->problem));
+	return false;
+}
+
+static bool pass_message(struct trial *trial)
+{
+	static const char sent[sizeof(trial->received)] = "weft";
+	uint8_t name[FI_NAME_MAX];
+	size_t size = sizeof(name);
+	fi_addr_t peer = FI_ADDR_NOTAVAIL;
+
+	return attempt(trial, fi_getname, &trial->receiver->fid, name, &size) &&
+	       attempt(trial, fi_av_insert, trial->av, name, 1, &peer, 0, NULL) &&
+	       attempt(trial, fi_recv, trial->receiver, trial->received, sizeof(sent), NULL,
+		       FI_ADDR_UNSPEC, NULL) &&
+	       attempt(trial, fi_send, trial->sender, sent, sizeof(sent), NULL, peer, NULL) &&
+	       await_completion(trial) && await_completion(trial) &&
+	       succeeds(trial, "the message",
+			memcmp(sent, trial->received, sizeof(sent)) ? -FI_ECRC : 0);
+}
+
+static void close_all(struct trial *trial)
+{
+	/* Each object starts with its fid. */
+	struct fid *fids[] = {(struct fid *)trial->sender, (struct fid *)trial->receiver,
+			      (struct fid *)trial->cq,	   (struct fid *)trial->av,
+			      (struct fid *)trial->domain, (struct fid *)trial->fabric};
+
+	for (size_t i = 0; i < count_of(fids); i++)
+		if (fids[i])
+			fi_close(fids[i]);
+	fi_freeinfo(trial->info);
+}
+
+static const struct advice {
+	const char *use, *remedy;
+} advice[WEFT_LINK_KINDS] = {
+	[WEFT_LINK_SHM] = {"for peers on this host",
+			   "allow memfd_create and abstract Unix sockets; in a user namespace, "
+			   "map this user"},
+	[WEFT_LINK_VERBS] = {"for peers on other hosts that have RDMA",
+			     "raise the limit on locked memory (ulimit -l), and check the "
+			     "FI_WEFT_VERBS_* settings"},
+	[WEFT_LINK_TCP] = {"for any other peer",
+			   "check that the firewall allows, and that nothing has taken, the ports "
+			   "of FI_WEFT_PORT_RANGE"},
+};
+
+static bool probe_link(enum weft_link_kind kind)
+{
+	struct trial trial = {0};
+
+	setenv("FI_WEFT_LINKS", weft_link_names[kind], 1);
+
+	bool works = open_all(&trial) && pass_message(&trial);
+	if (works) {
+		finding(weft_link_names[kind], VERDICT_OK, "carried a message; %s",
+			advice[kind].use);
+	} else {
+		finding(weft_link_names[kind], VERDICT_LIMITED, "%s", trial.problem);
+		remedy("%s; FI_LOG_LEVEL=info tells more", advice[kind].remedy);
+	}
+	close_all(&trial);
+	return works;
+}
+
+void probe_links(const struct weft_settings *settings, bool has_rdma)
+{
+	bool any_works = false;
+
+	setenv("FI_WEFT_PEER_TIMEOUT", "2", 1);
+	unsetenv("FI_WEFT_REPORT");
+	for (int kind = 0; kind < WEFT_LINK_KINDS; kind++) {
+		if (!settings->links[kind])
+			finding(weft_link_names[kind], VERDICT_OFF, "not in FI_WEFT_LINKS");
+		else if (kind == WEFT_LINK_VERBS && !has_rdma)
+			finding(weft_link_names[kind], VERDICT_NONE, "no RDMA device to use");
+		else
+			any_works |= probe_link(kind);
+	}
+	if (!any_works)
+		finding("any link", VERDICT_FAILED, "none can carry a message");
+}
