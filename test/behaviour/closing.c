@@ -138,10 +138,21 @@ JOB_TEST(descriptors_close_on_exec_and_at_close, .ranks = 2, .unopened = true)
 	}
 }
 
+static bool leaks_on_purpose;
+
+/* LeakSanitizer asks this at exit. */
+int ignores_leaks(void) __asm__("__lsan_is_turned_off");
+
+int ignores_leaks(void)
+{
+	return leaks_on_purpose;
+}
+
 JOB_TEST(process_may_exit_with_everything_open, .ranks = 2)
 {
 	ping_pong(self, 6);
 	barrier(self);
+	leaks_on_purpose = self->id == SENDER;
 	if (self->id == SENDER)
 		exit(EXIT_SUCCESS);
 }

@@ -10,8 +10,16 @@ without_nolocal() {
 	[[ $(grep -o 'weft: report pid=[0-9]*' "$scratch/output" | sort -u | wc -l) == 2 ]]
 }
 
+# With the plugin merely visible, as docs/install.md says.
+unused_unless_chosen() {
+	FI_PROVIDER_PATH=$build/prov/.libs FI_WEFT_REPORT=1 \
+		mpi_run mpich5 2 "$mpi_tests" ssend 2>&1 | tee "$scratch/output"
+	expect_failure 1 '0 processes reported' assert_weft_carried "$scratch/output" 2 1 shm
+}
+
 need_build werror
 check_mpi_tests mpich5 messages threads one_sided
+check "mpich5 ignores Weft with nothing set" unused_unless_chosen
 # shellcheck disable=SC2034 # mpi_run reads it.
 mpi_launch_prefix=("$build/util/weft_run")
 for suite in messages one_sided; do

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# fi_info and fi_pingpong on both libfabric versions and both links.
+# fi_info and fi_pingpong on both libfabric versions and both links, and the halo example.
 # seconds: 10
 
 lists_provider() {
@@ -27,6 +27,15 @@ pingpong() {
 	assert_weft_carried "$scratch/output" 2 $((2 * 4 * 1024 * 1024)) "$1"
 }
 
+# halo LINK: each of 4 ranks writes two rows of 512 bytes in each of 100 steps.
+halo() {
+	use_link "$1"
+	gcc -O2 -Wall -Wextra -Werror -Iinclude -o "$scratch/halo" examples/halo.c -lfabric
+	FI_WEFT_REPORT=1 "$build/util/weft_run" "$scratch/halo" 2>&1 | tee "$scratch/output"
+	assert_weft_carried "$scratch/output" 4 409600 "$1"
+	[[ $1 != shm || $(report_total "$scratch/output" shm direct_bytes) == 409600 ]]
+}
+
 check_tools() {
 	(($1 == 1)) || need_conda openmpi5
 	check "libfabric $1, fi_info -p weft" on_libfabric "$1" lists_provider
@@ -37,5 +46,7 @@ check_tools() {
 }
 
 need_build werror
+check "halo example, shm" halo shm
+check "halo example, tcp" halo tcp
 group check_tools 1
 group check_tools 2

@@ -5,6 +5,9 @@
 . util/lib/mpi.sh
 . util/lib/runner.sh
 
+# GCC 12's leak checker can crash on the thread-local data of a plugin.
+export ASAN_OPTIONS=intercept_tls_get_addr=0
+
 # need_build NAME: sets $build to that tree, with its test programs built.
 need_build() {
 	build=$build_root/$1
