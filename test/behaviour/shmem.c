@@ -165,7 +165,7 @@ static void communicate(struct pe *pe, struct context *context, uint64_t round)
 	fi_addr_t next = (self->id + 1) % self->count;
 	size_t offset = HEAP_SIZE - round * PUT_SIZE;
 	uint8_t *buffer = allocate(PUT_SIZE, 1);
-	uint64_t ticket;
+	uint64_t one = 1, ticket;
 
 	pattern_fill(buffer, PUT_SIZE, round, 0);
 	expect_posted(self,
@@ -181,7 +181,7 @@ static void communicate(struct pe *pe, struct context *context, uint64_t round)
 	expect_posted(self,
 		      fi_read(context->ep, buffer, PUT_SIZE, NULL, next, offset, HEAP_KEY, NULL));
 	expect_posted(self,
-		      fi_fetch_atomic(context->ep, &(uint64_t){1}, 1, NULL, &ticket, NULL, 0,
+		      fi_fetch_atomic(context->ep, &one, 1, NULL, &ticket, NULL, 0,
 				      DATA_OFFSET(tickets), DATA_KEY, FI_UINT64, FI_SUM, NULL));
 	context->gets_issued += 2;
 	barrier_all(pe, context, 2 * round);

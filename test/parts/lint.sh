@@ -3,7 +3,7 @@
 # packages: clang-format clang-tidy shellcheck mandoc libopenmpi-dev
 # seconds: 80
 
-mapfile -t c_files < <(find include prov test util -name '*.[ch]' 2>/dev/null | sort)
+mapfile -t c_files < <(find examples include prov test util -name '*.[ch]' 2>/dev/null | sort)
 mapfile -t scripts < <(grep -rlIE '^(#!.*/(env )?(ba)?sh\b|# shellcheck shell=)' \
 	.ci autogen.sh test util | sort)
 
