@@ -25,5 +25,6 @@ include util/bench/Makefile.include
 include test/unit/Makefile.include
 include test/behaviour/Makefile.include
 include test/faults/Makefile.include
+include test/fuzz/Makefile.include
 include test/mpi/Makefile.include
 include test/tools/Makefile.include

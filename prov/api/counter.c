@@ -47,7 +47,8 @@ static uint64_t counter_readerr(struct fid_cntr *fid)
 
 	weft_lock_politely(&object->domain->lock);
 	weft_wait_progress(&object->counter.wait);
-	uint64_t errors = object->reported_errors = object->counter.errors;
+	uint64_t errors = object->counter.errors;
+	object->reported_errors = errors;
 	weft_unlock(&object->domain->lock);
 	return errors;
 }

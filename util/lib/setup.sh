@@ -14,6 +14,7 @@ declare -A build_options=(
 	[werror]="--enable-werror"
 	[asan]="--enable-werror --enable-sanitizer=address,undefined"
 	[tsan]="--enable-werror --enable-sanitizer=thread"
+	[fuzz]="--enable-werror --enable-sanitizer=fuzzer-no-link,address,undefined CC=clang"
 )
 
 # Each conda-forge environment's packages.
