@@ -17,10 +17,12 @@ struct elements {
 WEFT_INLINE int check(uint8_t form, enum fi_datatype datatype, enum fi_op op, size_t count,
 		      size_t *size)
 {
-	if (weft_unlikely(!weft_atomic_valid(weft_atomic_form_of(form), datatype, op)))
+	size_t element = weft_atomic_valid_size(weft_atomic_form_of(form), datatype, op);
+
+	if (weft_unlikely(!element))
 		return weft_refuse(FI_EOPNOTSUPP, EP_DATA,
 				   "this call has no operation %d on type %d", op, datatype);
-	*size = count * weft_atomic_size(datatype);
+	*size = count * element;
 	if (weft_unlikely(count > WEFT_ATOMIC_LIMIT || *size > WEFT_ATOMIC_LIMIT))
 		return weft_refuse(FI_EMSGSIZE, EP_DATA,
 				   "%zu elements exceed the %zu bytes of an atomic", count,

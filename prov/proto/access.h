@@ -10,10 +10,9 @@ ssize_t weft_access_miss(struct weft_sender *sender, const struct weft_access *a
 WEFT_INLINE ssize_t weft_access(struct weft_sender *sender, const struct weft_access *access)
 {
 	struct weft_conn *conn = weft_conn_if_clear(sender->station, access->to);
-	struct weft_direct direct;
 
 	if (conn && !conn->accesses && !weft_output_is_fenced(conn, access->flags) &&
-	    weft_direct(conn, access, &direct) == WEFT_WAS_DIRECT) {
+	    weft_direct_again(conn, access)) {
 		weft_report_sent(&sender->outlet, access->flags, access->context);
 		return 0;
 	}

@@ -234,3 +234,19 @@ void weft_atomic_apply(enum fi_datatype datatype, enum fi_op op, uint8_t *target
 {
 	types[datatype].apply(op, target, operand, compare, result, count);
 }
+
+size_t weft_atomic_valid_size(enum weft_atomic_form form, enum fi_datatype datatype, enum fi_op op)
+{
+	return weft_atomic_valid(form, datatype, op) ? types[datatype].size : 0;
+}
+
+bool weft_atomic_apply_native(enum fi_datatype datatype, enum fi_op op, uint8_t *target,
+			      const uint8_t *operand, const uint8_t *compare, uint8_t *result,
+			      size_t size)
+{
+	if (!weft_atomic_is_native(datatype, target))
+		return false;
+	weft_atomic_apply(datatype, op, target, operand, compare, result,
+			  size >> __builtin_ctz(types[datatype].size));
+	return true;
+}

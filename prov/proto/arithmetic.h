@@ -12,9 +12,11 @@ enum weft_atomic_form {
 	WEFT_ATOMIC_COMPARE,
 };
 
-/* These three take any values, so they can check what a peer sent. The size is 0 if unknown. */
+/* These take any values, so they can check what a peer sent. The size is 0 if unknown. */
 size_t weft_atomic_size(enum fi_datatype datatype);
 bool weft_atomic_valid(enum weft_atomic_form form, enum fi_datatype datatype, enum fi_op op);
+/* The size if the operation is valid, and otherwise 0. */
+size_t weft_atomic_valid_size(enum weft_atomic_form form, enum fi_datatype datatype, enum fi_op op);
 /*
  * Whether CPU atomics change the elements at `target`, which makes them exact against C11 atomics
  * and other processes. The rest are exact only among callers of weft_atomic_apply in one process.
@@ -29,3 +31,7 @@ bool weft_atomic_is_native(enum fi_datatype datatype, const uint8_t *target);
 void weft_atomic_apply(enum fi_datatype datatype, enum fi_op op, uint8_t *target,
 		       const uint8_t *operand, const uint8_t *compare, uint8_t *result,
 		       size_t count);
+/* The same for `size` bytes of elements, if they are native. */
+bool weft_atomic_apply_native(enum fi_datatype datatype, enum fi_op op, uint8_t *target,
+			      const uint8_t *operand, const uint8_t *compare, uint8_t *result,
+			      size_t size);

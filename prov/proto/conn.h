@@ -1,6 +1,7 @@
 /* A link to a peer, with the protocol's state for it. */
 #pragma once
 
+#include "link/shm/windows.h"
 #include "proto/peer.h"
 #include "proto/wire.h"
 
@@ -33,6 +34,11 @@ struct weft_inflow {
 	enum weft_denial denial;
 };
 
+struct weft_mapped_window {
+	struct weft_window window;
+	uint8_t *base; /* Or NULL. */
+};
+
 struct weft_conn {
 	struct weft_link link;
 	struct weft_station *station;
@@ -48,6 +54,7 @@ struct weft_conn {
 	struct weft_traffic traffic;
 	struct weft_inflow inflow;
 	uint32_t acks_owed;
+	struct weft_mapped_window last_window;
 
 	struct weft_op *ops[WEFT_STAGES];
 	size_t issued, accesses,

@@ -1,4 +1,4 @@
-/* A direct access by the kernel, and telling the target of one. */
+/* Finding the way to a local peer's memory, and telling the peer of an access. */
 #include "proto/direct.h"
 
 #include "base/log.h"
@@ -8,7 +8,8 @@ static_assert(WEFT_MAY_READ * WEFT_NOTICE_READS == WEFT_NOTICE_READS &&
 		      WEFT_MAY_WRITE * WEFT_NOTICE_READS == WEFT_NOTICE_WRITES,
 	      "rights scale to notices");
 
-bool weft_direct_copy(struct weft_conn *conn, const struct weft_access *access, uint64_t address)
+static bool copy_by_kernel(struct weft_conn *conn, const struct weft_access *access,
+			   uint64_t address)
 {
 	const struct weft_iov theirs = {1, {{(uint8_t *)(uintptr_t)address, access->size}}};
 	struct weft_parts buffer = weft_access_buffer(access);
@@ -29,6 +30,68 @@ void weft_direct_notice(struct weft_conn *conn, const struct weft_access *access
 	frame.flags =
 		weft_access_pack(access, 0, weft_station_context(conn->station, access->to), body);
 	weft_note_end(conn, frame);
+}
+
+static void remember(struct weft_conn *conn, const struct weft_window *window)
+{
+	/* Coming back takes no fence, so the owner must be able to impose one. */
+	if (!conn->link.shm.out.always_ring)
+		conn->last_window = (struct weft_mapped_window){
+			*window, weft_link_map(&conn->link, window->address, window->size)};
+}
+
+static enum weft_way access_inside(struct weft_conn *conn, const struct weft_access *access,
+				   const struct weft_window *window, struct weft_direct *direct)
+{
+	uint32_t needed = weft_rights_needed(access->form, access->operation);
+
+	direct->denial = weft_range_check(access->ranges, window->start, window->size,
+					  window->terms, needed);
+	if (weft_unlikely(direct->denial))
+		return WEFT_WAS_DENIED;
+	direct->serial = window->serial;
+	direct->address = window->address + (access->ranges->addr - window->start);
+	direct->noticed = weft_direct_is_noticed(access, window->terms);
+	if (weft_unlikely(direct->noticed && conn->notes))
+		return WEFT_NOT_YET;
+	if (weft_unlikely(access->size >= WEFT_LARGE_ACCESS))
+		return WEFT_BY_SHARE;
+
+	uint8_t *target = weft_link_map(&conn->link, direct->address, access->size);
+	if (target) {
+		remember(conn, window);
+		return weft_direct_apply(access, target) ? WEFT_WAS_DIRECT : WEFT_BY_FRAMES;
+	}
+	/* A round trip to a peer that polls is quicker than a system call. */
+	if (access->form & WEFT_IS_ATOMIC || !conn->link.shm.in.pool->unattended)
+		return WEFT_BY_FRAMES;
+	return copy_by_kernel(conn, access, direct->address) ? WEFT_WAS_DIRECT : WEFT_BY_FRAMES;
+}
+
+enum weft_way weft_direct(struct weft_conn *conn, const struct weft_access *access,
+			  struct weft_direct *direct)
+{
+	struct weft_link *link = &conn->link;
+	struct weft_window window;
+
+	if (!weft_link_is_local(link) || access->range_count != 1 ||
+	    !(weft_link_heap_count(link) || link->shm.in.pool->unattended ||
+	      access->size >= WEFT_LARGE_ACCESS))
+		return WEFT_BY_FRAMES;
+	if (weft_unlikely(!weft_link_enter_window(link, access->ranges->key, &window))) {
+		direct->denial = WEFT_WRONG_KEY;
+		return weft_link_sees_all_windows(link) ? WEFT_WAS_DENIED : WEFT_BY_FRAMES;
+	}
+
+	enum weft_way way = access_inside(conn, access, &window, direct);
+	weft_link_leave(link);
+	if (weft_unlikely(way != WEFT_WAS_DIRECT))
+		return way;
+	weft_count_access(conn, access);
+	conn->traffic.direct_bytes += access->size;
+	if (direct->noticed)
+		weft_direct_notice(conn, access);
+	return way;
 }
 
 static int map_range(struct weft_link *link, const struct fi_rma_iov *range, uint8_t **pointer)

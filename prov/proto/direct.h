@@ -25,7 +25,6 @@ struct weft_direct {
 	bool noticed;		  /* The peer must hear of it. */
 };
 
-bool weft_direct_copy(struct weft_conn *conn, const struct weft_access *access, uint64_t address);
 void weft_direct_notice(struct weft_conn *conn, const struct weft_access *access);
 /* Where a range that a local peer lets us read and write is mapped. -FI_EAGAIN while connecting. */
 int weft_direct_pointer(struct weft_station *station, fi_addr_t peer,
@@ -57,73 +56,43 @@ WEFT_INLINE bool weft_direct_apply(const struct weft_access *access, uint8_t *ta
 				      access->size);
 		return true;
 	}
-	if ((access->operands.count | access->compares.count | access->results.count) > 1 ||
-	    !weft_atomic_is_native(access->datatype, target))
-		return false;
-	weft_atomic_apply(access->datatype, access->operation, target,
-			  weft_only_part(access->operands), weft_only_part(access->compares),
-			  weft_only_part(access->results),
-			  access->size / weft_atomic_size(access->datatype));
-	return true;
-}
-
-WEFT_INLINE enum weft_way weft_direct_inside(struct weft_conn *conn,
-					     const struct weft_access *access,
-					     const struct weft_window *window,
-					     struct weft_direct *direct)
-{
-	uint32_t needed = weft_rights_needed(access->form, access->operation);
-
-	direct->denial = weft_range_check(access->ranges, window->start, window->size,
-					  window->terms, needed);
-	if (weft_unlikely(direct->denial))
-		return WEFT_WAS_DENIED;
-	direct->serial = window->serial;
-	direct->address = window->address + (access->ranges->addr - window->start);
-	direct->noticed =
-		access->flags & FI_REMOTE_CQ_DATA || window->terms & needed * WEFT_NOTICE_READS;
-	if (weft_unlikely(direct->noticed && conn->notes))
-		return WEFT_NOT_YET;
-	if (weft_unlikely(access->size >= WEFT_LARGE_ACCESS))
-		return WEFT_BY_SHARE;
-
-	uint8_t *target = weft_link_map(&conn->link, direct->address, access->size);
-	if (weft_likely(target))
-		return weft_direct_apply(access, target) ? WEFT_WAS_DIRECT : WEFT_BY_FRAMES;
-	/* A round trip to a peer that polls is quicker than a system call. */
-	if (access->form & WEFT_IS_ATOMIC || !conn->link.shm.in.pool->unattended)
-		return WEFT_BY_FRAMES;
-
-	struct weft_access copied = *access;
-	return weft_direct_copy(conn, &copied, direct->address) ? WEFT_WAS_DIRECT : WEFT_BY_FRAMES;
+	return (access->operands.count | access->compares.count | access->results.count) <= 1 &&
+	       weft_atomic_apply_native(access->datatype, access->operation, target,
+					weft_only_part(access->operands),
+					weft_only_part(access->compares),
+					weft_only_part(access->results), access->size);
 }
 
 /* On an open conn where no other access is under way. */
-WEFT_INLINE enum weft_way weft_direct(struct weft_conn *conn, const struct weft_access *access,
-				      struct weft_direct *direct)
+enum weft_way weft_direct(struct weft_conn *conn, const struct weft_access *access,
+			  struct weft_direct *direct);
+
+WEFT_INLINE bool weft_direct_is_noticed(const struct weft_access *access, uint32_t terms)
 {
-	struct weft_link *link = &conn->link;
-	struct weft_window window;
+	return access->flags & FI_REMOTE_CQ_DATA ||
+	       terms & weft_rights_needed(access->form, access->operation) * WEFT_NOTICE_READS;
+}
 
-	if (!weft_link_is_local(link) || access->range_count != 1 ||
-	    !(weft_link_heap_count(link) || link->shm.in.pool->unattended ||
-	      access->size >= WEFT_LARGE_ACCESS))
-		return WEFT_BY_FRAMES;
-	if (weft_unlikely(!weft_link_enter_window(link, access->ranges->key, &window))) {
-		direct->denial = WEFT_WRONG_KEY;
-		return weft_link_sees_all_windows(link) ? WEFT_WAS_DENIED : WEFT_BY_FRAMES;
+/* The same where it takes only loads and stores: in the heap that the conn last reached. */
+WEFT_INLINE bool weft_direct_again(struct weft_conn *conn, const struct weft_access *access)
+{
+	const struct weft_mapped_window *last = &conn->last_window;
+	uint32_t terms;
+
+	if (!last->base || access->range_count != 1 || access->ranges->key != last->window.key ||
+	    access->size >= WEFT_LARGE_ACCESS)
+		return false;
+
+	bool done =
+		weft_link_reenter_window(&conn->link, &last->window, &terms) &&
+		!weft_range_check(access->ranges, last->window.start, last->window.size, terms,
+				  weft_rights_needed(access->form, access->operation)) &&
+		!weft_direct_is_noticed(access, terms) &&
+		weft_direct_apply(access, last->base + (access->ranges->addr - last->window.start));
+	weft_link_leave(&conn->link);
+	if (weft_likely(done)) {
+		weft_count_access(conn, access);
+		conn->traffic.direct_bytes += access->size;
 	}
-
-	enum weft_way way = weft_direct_inside(conn, access, &window, direct);
-	weft_link_leave(link);
-	if (weft_unlikely(way != WEFT_WAS_DIRECT))
-		return way;
-	weft_count_access(conn, access);
-	conn->traffic.direct_bytes += access->size;
-	if (weft_unlikely(direct->noticed)) {
-		struct weft_access made = *access;
-
-		weft_direct_notice(conn, &made);
-	}
-	return way;
+	return done;
 }

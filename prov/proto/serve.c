@@ -232,11 +232,12 @@ static void apply(const struct visit *visit, const uint8_t *operands, uint8_t *r
 	size_t element = weft_atomic_size(served->header.datatype), done = 0;
 
 	for (size_t i = 0; i < visit->count; done += visit->parts[i++].iov_len)
-		weft_atomic_apply(
-			served->header.datatype, served->header.operation, visit->parts[i].iov_base,
-			operands + done,
-			served->flags & WEFT_COMPARES ? operands + served->size + done : NULL,
-			results ? results + done : NULL, visit->parts[i].iov_len / element);
+		weft_atomic_apply(served->header.datatype, served->header.operation,
+				  visit->parts[i].iov_base, operands + done,
+				  served->flags & WEFT_COMPARES ? operands + served->size + done
+								: NULL,
+				  results ? results + done : NULL,
+				  visit->parts[i].iov_len >> __builtin_ctzl(element));
 }
 
 enum weft_verdict weft_take_atomic(struct weft_conn *conn, struct weft_body *body)

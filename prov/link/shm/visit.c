@@ -1,6 +1,7 @@
 /* Cross-process copies, and the marks that let a process know when its memory is its own again. */
 #include "link/shm/visit.h"
 
+#include "base/barrier.h"
 #include "base/log.h"
 #include "link/port.h"
 #include "link/shm/heaps.h"
@@ -149,6 +150,14 @@ bool weft_link_copy(struct weft_link *link, const struct weft_iov *ours,
 	return copied && (direction == WEFT_PUSH || !atomic_load(&link->shm.in.lane->closed));
 }
 
+void weft_port_meet_visitors(const struct weft_port *port)
+{
+	const struct weft_shm_pool *pool = &port->shm.pool;
+
+	if (pool->lanes && pool->barriers && pool->header->heap_count)
+		weft_barrier_everywhere();
+}
+
 bool weft_shm_is_visiting(const struct weft_link *link, uint64_t mark)
 {
 	uint64_t visiting = atomic_load(&link->shm.out.lane->visiting);
@@ -161,6 +170,7 @@ void weft_shm_shut_out(struct weft_link *link)
 	uint64_t deadline = weft_now() + link->port->settings->peer_timeout;
 
 	atomic_store(&link->shm.out.lane->closed, 1);
+	weft_port_meet_visitors(link->port);
 	while (link->spoken && weft_shm_is_visiting(link, 0)) {
 		if (weft_now() > deadline) {
 			weft_print("%s has been stopped inside a copy for FI_WEFT_PEER_TIMEOUT, "

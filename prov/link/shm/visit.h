@@ -54,6 +54,8 @@ WEFT_INLINE void weft_link_leave(struct weft_link *link)
 bool weft_link_copy(struct weft_link *link, const struct weft_iov *ours,
 		    const struct weft_iov *theirs, enum weft_direction direction);
 
+/* Between barring visitors and looking for them: those in a heap have passed no fence. */
+void weft_port_meet_visitors(const struct weft_port *port);
 /* Whether the peer is alive and inside our memory with this mark; with any, for 0. */
 bool weft_shm_is_visiting(const struct weft_link *link, uint64_t mark);
 /* Bars the peer from our memory, and waits until it has left. */

@@ -56,10 +56,12 @@ void weft_port_hide_window(struct weft_port *port, const struct weft_window *win
 {
 	struct weft_shm_window *slot = slot_of(port, window);
 
-	if (slot)
+	if (slot) {
 		slot->serial = 0;
-	else if (port->shm.pool.header)
+		weft_port_meet_visitors(port);
+	} else if (port->shm.pool.header) {
 		port->shm.pool.header->omitted--;
+	}
 }
 
 bool weft_port_has_visitor(struct weft_port *port, uint64_t serial)

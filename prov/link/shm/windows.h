@@ -9,6 +9,7 @@ struct weft_window {
 	uint64_t serial; /* Nonzero, and never used for another range. */
 	uint64_t key, start, size, address;
 	uint32_t terms;
+	const struct weft_shm_window *slot; /* Where a visitor found it. */
 };
 
 /* A key with no window (a `serial` of 0), or with no room for one, is counted as omitted. */
@@ -39,7 +40,8 @@ WEFT_INLINE bool weft_link_enter_window(struct weft_link *link, uint64_t key,
 		*window = (struct weft_window){
 			serial,	       key,
 			slot->start,   slot->size,
-			slot->address, atomic_load_explicit(&slot->terms, memory_order_relaxed)};
+			slot->address, atomic_load_explicit(&slot->terms, memory_order_relaxed),
+			slot};
 		/* The copy above precedes the second look at the serial, which vouches for it. */
 		atomic_thread_fence(memory_order_acquire);
 		if (weft_likely(weft_link_enter(link, serial) &&
@@ -49,6 +51,21 @@ WEFT_INLINE bool weft_link_enter_window(struct weft_link *link, uint64_t key,
 		break;
 	}
 	return false;
+}
+
+/* Likewise for a window in a heap that was entered before; weft_link_leave follows either way. */
+WEFT_INLINE bool weft_link_reenter_window(struct weft_link *link, const struct weft_window *window,
+					  uint32_t *terms)
+{
+	struct weft_shm_lane *lane = link->shm.in.lane;
+
+	atomic_store_explicit(&lane->visiting, window->serial, memory_order_relaxed);
+	/* The mark precedes these loads; the owner makes that so with weft_port_meet_visitors. */
+	atomic_signal_fence(memory_order_seq_cst);
+	*terms = atomic_load_explicit(&window->slot->terms, memory_order_relaxed);
+	return atomic_load_explicit(&window->slot->serial, memory_order_acquire) ==
+		       window->serial &&
+	       !atomic_load_explicit(&lane->closed, memory_order_acquire);
 }
 
 /* Whether a key with no window is surely wrong. */
