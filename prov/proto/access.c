@@ -7,6 +7,8 @@
 #include "proto/sender.h"
 #include "proto/share.h"
 
+#define REPEATS_PER_POLL 1024
+
 static void issue(struct weft_op *op)
 {
 	weft_output_issue(op);
@@ -27,7 +29,7 @@ static void withdraw(struct weft_op *op)
 	weft_output_retire(op);
 }
 
-void weft_access_end(struct weft_op *op, const struct weft_fault *fault)
+static void report(const struct weft_op *op, const struct weft_fault *fault)
 {
 	if (fault)
 		weft_report_fault(
@@ -37,6 +39,22 @@ void weft_access_end(struct weft_op *op, const struct weft_fault *fault)
 			fault);
 	else
 		weft_report_sent(op->outlet, op->flags, op->context);
+}
+
+void weft_access_acknowledged(struct weft_op *op, const struct weft_fault *fault)
+{
+	if (!op->repeats) {
+		weft_op_end(op, fault);
+		return;
+	}
+	op->repeats--;
+	report(op, fault);
+}
+
+void weft_access_end(struct weft_op *op, const struct weft_fault *fault)
+{
+	for (report(op, fault); op->repeats; op->repeats--)
+		report(op, fault);
 	withdraw(op);
 	free(op->saved);
 	op->saved = NULL;
@@ -50,43 +68,53 @@ static void deny(struct weft_op *op, enum weft_denial denial)
 		[WEFT_WRONG_RIGHT] = "the region with that key does not allow this access",
 	};
 
-	weft_op_end(op, &(struct weft_fault){FI_EACCES, causes[denial], op->conn->peer, 0});
+	weft_access_acknowledged(
+		op, &(struct weft_fault){FI_EACCES, causes[denial], op->conn->peer, 0});
+}
+
+/* False if the link is full. `streamed` bytes of the operands must follow. */
+WEFT_INLINE bool write_frame(struct weft_conn *conn, const struct weft_access *access, uint32_t id,
+			     size_t target, size_t streamed)
+{
+	size_t packed = weft_operand_size(access->form, access->operation, access->size) - streamed;
+	size_t header_size = weft_access_header_size(access->range_count);
+	struct weft_frame frame = {header_size +
+					   (access->form & WEFT_COMPARES ? 2 * packed : packed),
+				   access->form ? WEFT_READ : WEFT_WRITE, 0};
+	uint8_t *body = weft_link_reserve(&conn->link, frame.size);
+
+	if (!body)
+		return false;
+	if (access->form & WEFT_IS_ATOMIC)
+		frame.kind = WEFT_ATOMIC;
+	weft_count_access(conn, access);
+	if (packed)
+		weft_iov_pack(body + header_size, access->operands.parts, access->operands.count,
+			      packed);
+	if (access->form & WEFT_COMPARES)
+		weft_iov_pack(body + header_size + packed, access->compares.parts,
+			      access->compares.count, packed);
+	frame.flags = weft_access_pack(access, id, target, body);
+	weft_link_commit(&conn->link, frame, streamed);
+	return true;
 }
 
 static enum weft_start start_frames(struct weft_op *op, const struct weft_access *access)
 {
 	struct weft_conn *conn = op->conn;
-	bool fetches = access->form & WEFT_FETCHES, is_atomic = access->form & WEFT_IS_ATOMIC;
-	size_t outgoing = weft_operand_size(access->form, access->operation, access->size);
-	size_t streamed = outgoing > WEFT_SHORT_LIMIT ? outgoing : 0, packed = outgoing - streamed;
-	size_t header_size = weft_access_header_size(access->range_count);
-	struct weft_frame frame = {.size = header_size +
-					   (access->form & WEFT_COMPARES ? 2 * packed : packed),
-				   .kind = is_atomic ? WEFT_ATOMIC
-					   : fetches ? WEFT_READ
-						     : WEFT_WRITE};
+	bool fetches = access->form & WEFT_FETCHES;
+	size_t streamed = !fetches && access->size > WEFT_SHORT_LIMIT ? access->size : 0;
 
 	if (conn->ops[WEFT_WRITING] || conn->notes ||
-	    (fetches && conn->replies == WEFT_REPLY_LIMIT))
+	    (fetches && conn->replies == WEFT_REPLY_LIMIT) ||
+	    !write_frame(conn, access, op->pooled.id, op->target, streamed))
 		return WEFT_BLOCKED;
-
-	uint8_t *body = weft_link_reserve(&conn->link, frame.size);
-	if (!body)
-		return WEFT_BLOCKED;
-	weft_iov_pack(body + header_size, access->operands.parts, access->operands.count, packed);
-	if (access->form & WEFT_COMPARES)
-		weft_iov_pack(body + header_size + packed, access->compares.parts,
-			      access->compares.count, packed);
-	frame.flags = weft_access_pack(access, op->pooled.id, op->target, body);
-	weft_link_commit(&conn->link, frame, streamed);
-
-	weft_count_access(conn, access);
 	issue(op);
 	op->end = fetches ? access->size : streamed;
-	if (fetches)
-		weft_op_stage(op, WEFT_AWAITING);
-	else
+	if (streamed)
 		weft_output_stream(op, streamed, true);
+	else
+		weft_op_stage(op, fetches ? WEFT_AWAITING : WEFT_UNACKED);
 	return WEFT_STARTED;
 }
 
@@ -192,8 +220,29 @@ static int submit(struct weft_sender *sender, struct weft_op *op, const struct w
 	return 0;
 }
 
+/* A run of like injections needs only one operation, which counts them. */
+static bool repeat_last(struct weft_sender *sender, const struct weft_access *access)
+{
+	struct weft_conn *conn = weft_conn_if_clear(sender->station, access->to);
+	struct weft_op *last =
+		conn && conn->ops[WEFT_UNACKED] ? conn->ops[WEFT_UNACKED]->prev : NULL;
+
+	if (!last || last->flags != access->flags || last->outlet != &sender->outlet ||
+	    last->context != access->context || last->repeats == UINT32_MAX ||
+	    !write_frame(conn, access, 0, 0, 0))
+		return false;
+	/* Otherwise the target would have to keep its acknowledgements without end. */
+	if (!(++last->repeats % REPEATS_PER_POLL))
+		weft_station_progress(sender->station);
+	return true;
+}
+
 ssize_t weft_access_miss(struct weft_sender *sender, const struct weft_access *access)
 {
+	if ((access->flags & (FI_INJECT | FI_COMPLETION | FI_FENCE | FI_TRIGGER)) == FI_INJECT &&
+	    repeat_last(sender, access))
+		return 0;
+
 	struct weft_parts buffer = weft_access_buffer(access);
 	struct weft_op *op;
 	int ret = weft_sender_begin(sender, WEFT_ACCESSING, access->to, access->size, &op);

@@ -23,6 +23,8 @@ WEFT_INLINE ssize_t weft_access(struct weft_sender *sender, const struct weft_ac
 
 enum weft_start weft_access_start(struct weft_op *op);
 void weft_access_copied(struct weft_op *op, bool copied);
+/* Ends the oldest of the frames that an operation stands for. */
+void weft_access_acknowledged(struct weft_op *op, const struct weft_fault *fault);
 void weft_access_end(struct weft_op *op, const struct weft_fault *fault);
 enum weft_verdict weft_take_nak(struct weft_conn *conn, struct weft_body *body);
 enum weft_verdict weft_take_reply(struct weft_conn *conn, struct weft_body *body);

@@ -96,7 +96,7 @@ static enum weft_verdict take_ack(struct weft_conn *conn, struct weft_body *body
 	if (!weft_body_take(body, &count))
 		return WEFT_MALFORMED;
 	for (; count && conn->ops[WEFT_UNACKED]; count--)
-		weft_op_end(conn->ops[WEFT_UNACKED], NULL);
+		weft_access_acknowledged(conn->ops[WEFT_UNACKED], NULL);
 	return count ? WEFT_MALFORMED : WEFT_TAKEN;
 }
 

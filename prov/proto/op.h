@@ -68,6 +68,7 @@ struct weft_op {
 	size_t message_size;
 	uint64_t data;
 	uint32_t their_id;
+	uint32_t repeats; /* Further injections that it stands for. */
 	uint32_t children;
 	struct weft_op *parent;
 	union {

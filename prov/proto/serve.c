@@ -145,17 +145,19 @@ void weft_serve_end(struct weft_op *op, const struct weft_fault *fault)
 	op->served = NULL;
 }
 
-/* Room for what the access found, unless it is denied. NULL if the conn is over. */
-static uint8_t *begin_reply(struct weft_conn *conn, const struct visit *visit,
-			    struct weft_frame *frame)
+/* With what the access found, unless it is denied. */
+static void reply(struct weft_conn *conn, const struct visit *visit, const struct iovec *found,
+		  size_t count)
 {
-	const struct weft_reply reply = {visit->served.header.id, visit->denial};
+	const struct weft_reply header = {visit->served.header.id, visit->denial};
+	size_t size = visit->denial ? 0 : visit->served.size;
+	uint8_t *body = weft_note_begin(conn, sizeof(header) + size);
 
-	*frame = (struct weft_frame){sizeof(reply) + (visit->denial ? 0 : visit->served.size),
-				     WEFT_REPLY, 0};
-
-	uint8_t *body = weft_note_begin(conn, frame->size);
-	return body ? mempcpy(body, &reply, sizeof(reply)) : NULL;
+	if (!body)
+		return;
+	weft_iov_pack(body + sizeof(header), found, count, size);
+	memcpy(body, &header, sizeof(header));
+	weft_note_end(conn, (struct weft_frame){sizeof(header) + size, WEFT_REPLY, 0});
 }
 
 enum weft_verdict weft_take_write(struct weft_conn *conn, struct weft_body *body)
@@ -186,7 +188,6 @@ enum weft_verdict weft_take_write(struct weft_conn *conn, struct weft_body *body
 
 enum weft_verdict weft_take_read(struct weft_conn *conn, struct weft_body *body)
 {
-	struct weft_frame frame;
 	struct visit visit;
 
 	if (!begin_visit(conn, body, &visit, UINT8_MAX, WEFT_FETCHES))
@@ -204,12 +205,7 @@ enum weft_verdict weft_take_read(struct weft_conn *conn, struct weft_body *body)
 		return WEFT_TAKEN;
 	}
 
-	uint8_t *found = begin_reply(conn, &visit, &frame);
-	if (!found)
-		return WEFT_TAKEN;
-	if (!visit.denial)
-		weft_iov_pack(found, visit.parts, visit.count, visit.served.size);
-	weft_note_end(conn, frame);
+	reply(conn, &visit, visit.parts, visit.count);
 	if (!visit.denial)
 		report(conn, &visit.served);
 	return WEFT_TAKEN;
@@ -243,7 +239,6 @@ static void apply(const struct visit *visit, const uint8_t *operands, uint8_t *r
 enum weft_verdict weft_take_atomic(struct weft_conn *conn, struct weft_body *body)
 {
 	bool fetches = body->flags & WEFT_FETCHES;
-	struct weft_frame frame;
 	struct visit visit;
 
 	if (!begin_visit(conn, body, &visit, WEFT_IS_ATOMIC, WEFT_IS_ATOMIC) ||
@@ -255,12 +250,14 @@ enum weft_verdict weft_take_atomic(struct weft_conn *conn, struct weft_body *bod
 			visit.denial = WEFT_WRONG_RANGE;
 	}
 
-	uint8_t *results = fetches ? begin_reply(conn, &visit, &frame) : NULL;
+	/* Not straight into the reply: an atomic instruction would wait for the ring's cache line.
+	 */
+	uint8_t results[WEFT_ATOMIC_LIMIT];
 	if (!visit.denial)
-		apply(&visit, body->bytes, results);
-	if (results)
-		weft_note_end(conn, frame);
-	if (!fetches)
+		apply(&visit, body->bytes, fetches ? results : NULL);
+	if (fetches)
+		reply(conn, &visit, &(struct iovec){results, visit.served.size}, 1);
+	else
 		weft_output_acknowledge(conn, visit.denial);
 	if (!visit.denial)
 		report(conn, &visit.served);

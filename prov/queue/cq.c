@@ -8,8 +8,6 @@
 #include <string.h>
 
 #define FIRST_CAPACITY 256
-/* A reader that always finds entries waiting must still drive progress. */
-#define READS_PER_POLL 16
 
 static size_t entry_size_of(enum fi_cq_format format)
 {
@@ -96,19 +94,9 @@ void weft_cq_post_error(struct weft_cq *cq, const struct fi_cq_tagged_entry *ent
 ssize_t weft_cq_read_soft(struct weft_cq *cq, uint8_t *out, size_t count, fi_addr_t *sources,
 			  bool *worked)
 {
-	size_t taken = 0;
+	*worked = weft_wait_progress(&cq->wait);
 
-	*worked = (cq->head == cq->tail || !count || !(++cq->unpolled_reads % READS_PER_POLL)) &&
-		  weft_wait_progress(&cq->wait);
-	for (; taken < count && cq->head != cq->tail; taken++, cq->head++) {
-		const struct weft_soft_entry *next = soft_at(cq, cq->head);
-
-		if (next->error)
-			break;
-		weft_cq_format(out + taken * cq->entry_size, cq->entry_size, &next->entry);
-		if (sources)
-			sources[taken] = next->source;
-	}
+	size_t taken = weft_cq_take_soft(cq, out, count, sources);
 	*worked |= taken > 0;
 	if (taken)
 		return taken;

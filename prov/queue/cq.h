@@ -91,6 +91,29 @@ WEFT_INLINE void weft_cq_post(struct weft_cq *cq, const struct fi_cq_tagged_entr
 	cq->hard_completions++;
 }
 
+/* A reader that always finds entries waiting must still drive progress. */
+#define WEFT_READS_PER_POLL 16
+
+/* Up to the first error. */
+WEFT_INLINE size_t weft_cq_take_soft(struct weft_cq *cq, uint8_t *out, size_t count,
+				     fi_addr_t *sources)
+{
+	size_t taken = 0, head = cq->head, waiting = cq->tail - head;
+
+	for (; taken < count && taken < waiting; taken++) {
+		const struct weft_soft_entry *next = &cq->soft[(head + taken) & (cq->capacity - 1)];
+
+		if (weft_unlikely(next->error))
+			break;
+		weft_cq_format(out + taken * cq->entry_size, cq->entry_size, &next->entry);
+		if (sources)
+			sources[taken] = next->source;
+	}
+	cq->head = head + taken;
+	return taken;
+}
+
+/* Polls every source into the soft queue, and then reads that. */
 ssize_t weft_cq_read_soft(struct weft_cq *cq, uint8_t *out, size_t count, fi_addr_t *sources,
 			  bool *worked);
 
@@ -98,8 +121,15 @@ ssize_t weft_cq_read_soft(struct weft_cq *cq, uint8_t *out, size_t count, fi_add
 WEFT_INLINE ssize_t weft_cq_read(struct weft_cq *cq, uint8_t *out, size_t count, fi_addr_t *sources,
 				 bool *worked)
 {
-	if (cq->head != cq->tail ||
-	    weft_unlikely(cq->wait.source_count != 1 || !count || cq->overrun))
+	if (cq->head != cq->tail && ++cq->unpolled_reads % WEFT_READS_PER_POLL) {
+		size_t taken = weft_cq_take_soft(cq, out, count, sources);
+
+		*worked = true;
+		if (weft_likely(taken))
+			return taken;
+	}
+	if (weft_unlikely(cq->head != cq->tail || cq->wait.source_count != 1 || !count ||
+			  cq->overrun))
 		return weft_cq_read_soft(cq, out, count, sources, worked);
 
 	uint64_t before = cq->hard_completions;
