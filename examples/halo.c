@@ -40,7 +40,7 @@ enum side {
 static struct {
 	pthread_barrier_t barrier;
 	char addresses[RANKS][FI_NAME_MAX];
-} *job;
+} * job;
 
 static struct fi_info *info;
 static struct fid_fabric *fabric;

@@ -55,10 +55,11 @@ struct weft_greeting {
 	struct weft_identity identity;
 	union weft_socket_address target; /* What the dialer dialed. */
 	struct weft_nonce nonce;
-	uint32_t lane;	  /* Shared memory: the offset of the sender's lane, */
-	uint8_t bell_bit; /* the bit that wakes it, */
-	uint8_t barriers; /* and whether membarrier reaches it. */
-	uint8_t unused[6];
+	uint32_t lane;	       /* Shared memory: the offset of the sender's lane, */
+	uint8_t bell_bit;      /* the bit that wakes it, */
+	uint8_t barriers;      /* and whether membarrier reaches it. */
+	uint16_t last_context; /* The highest receive context that may be addressed. */
+	uint8_t unused[4];
 	struct weft_verbs_card verbs;
 	struct weft_greeting_data data;
 	struct weft_secret proof;

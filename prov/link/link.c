@@ -90,6 +90,7 @@ int weft_link_meet(struct weft_link *link, const struct weft_greeting *theirs, i
 {
 	link->incarnation = theirs->incarnation;
 	link->allowance_taken = theirs->allowance;
+	link->last_context = theirs->last_context;
 	return link->ops->meet(link, theirs, fd);
 }
 
@@ -171,6 +172,7 @@ static int link_open(struct weft_port *port, enum weft_link_kind kind,
 
 	ours->incarnation = port->incarnation;
 	ours->allowance = link->allowance_given;
+	ours->last_context = port->last_context;
 	ours->identity = weft_address_identity(&port->listener.address);
 	ours->verbs.refuses_tcp = !port->settings->links[WEFT_LINK_TCP];
 	if (data)

@@ -75,6 +75,7 @@ struct weft_link {
 	struct weft_identity identity;
 	uint64_t incarnation;
 	uint32_t allowance_given, allowance_taken;
+	uint16_t last_context; /* The peer's, once the link is open. */
 	bool dialed;
 
 	/* Guarded by the service lock; the owner may read the cause once `ended`. */

@@ -38,7 +38,8 @@ struct weft_port {
 			const struct weft_greeting_data *data);
 	struct weft_listener listener;
 	uint64_t incarnation;
-	int epoll_fd; /* Turns readable when an armed port has work. */
+	uint16_t last_context; /* For the greeting; its user sets it. */
+	int epoll_fd;	       /* Turns readable when an armed port has work. */
 	struct weft_watch mailbox;
 
 	/* Guarded by the service lock. */

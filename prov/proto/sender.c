@@ -12,12 +12,15 @@ int weft_sender_begin(struct weft_sender *sender, enum weft_role role, fi_addr_t
 
 	if (size > WEFT_MAX_MESSAGE_SIZE)
 		return weft_refuse(FI_EMSGSIZE, EP_DATA, "%zu bytes exceed max_msg_size", size);
-	if (target >= WEFT_CONTEXT_LIMIT)
-		return weft_refuse(FI_EINVAL, EP_DATA, "there is no receive context %zu", target);
 
 	int ret = conn ? 0 : weft_conn_reach(station, to, &conn);
 	if (ret)
 		return ret;
+	/* Until the link opens, only the peer can tell, and it does so by ending the link. */
+	if (target &&
+	    target > (conn->link.open ? conn->link.last_context : WEFT_CONTEXT_LIMIT - 1U))
+		return weft_refuse(FI_EINVAL, EP_DATA, "the peer has no receive context %zu",
+				   target);
 
 	struct weft_op *op = weft_op_get(station->ops, role);
 	if (!op) {

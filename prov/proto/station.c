@@ -63,6 +63,7 @@ int weft_station_open(struct weft_engine *engine, const struct weft_listen_reque
 		goto release;
 	if (station->port.shm.pool.header)
 		station->port.shm.pool.header->unattended = !!engine->driver;
+	station->port.last_context = receiver_count - 1;
 	weft_station_init_source(station);
 	ret = weft_engine_add_station(engine, station);
 	if (!ret) {

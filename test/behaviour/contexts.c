@@ -126,6 +126,23 @@ SCALABLE_TEST(context_can_be_closed_and_opened_again)
 	leave_scalable(self, &s);
 }
 
+SCALABLE_TEST(absent_context_is_refused)
+{
+	struct scalable s = join_scalable(self);
+
+	transfer(self, RECEIVER, SENDER, MESSAGE(.ep = self->id == SENDER ? s.rx[0] : s.tx[0]));
+	if (self->id == SENDER) {
+		struct message stray = MESSAGE(.size = SMALL, .id = 1, .ep = s.tx[0]);
+
+		expect_refusal(self, FI_SEND, context_of(RECEIVER, CONTEXTS), stray, FI_EINVAL);
+		expect_refusal(self, FI_WRITE, context_of(RECEIVER, CONTEXTS), stray, FI_EINVAL);
+		post_send(self, context_of(RECEIVER, 0), MESSAGE(.size = LARGE, .ep = s.tx[0]));
+	} else {
+		post_receive(self, SENDER, MESSAGE(.size = LARGE, .ep = s.rx[0]));
+	}
+	leave_scalable(self, &s);
+}
+
 struct sharers {
 	struct fid_stx *stx;
 	struct fid_ep *srx, *eps[2];
