@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+/* One long stream is likely followed by another, which should not be copied through the buffer. */
+#define LONG_STREAM (16 * WEFT_KIB)
+#define SHORT_READ_AHEAD 512
+
 static int tcp_init(struct weft_link *link, struct weft_greeting *ours)
 {
 	struct weft_timer *timer = &link->port->tcp.flush_timer;
@@ -79,7 +83,12 @@ static size_t receive(struct weft_link *link, const struct iovec *parts, size_t 
 	in->end -= in->start;
 	in->start = 0;
 
+	if (count)
+		tcp->after_long_stream = wanted >= LONG_STREAM;
+
 	size_t room = WEFT_TCP_BUFFER_SIZE - in->end;
+	if (tcp->after_long_stream && !in->end)
+		room = SHORT_READ_AHEAD;
 	if (count) {
 		memcpy(all, parts, count * sizeof(*parts));
 		all[count] = (struct iovec){in->bytes + in->end, room};
@@ -92,6 +101,7 @@ static size_t receive(struct weft_link *link, const struct iovec *parts, size_t 
 	tcp->readable = size == (ssize_t)(wanted + room);
 	if (size > 0) {
 		link->port->tcp.skips = 0;
+		tcp->after_long_stream &= count > 0;
 		in->end += size - weft_min(size, wanted);
 		return weft_min(size, wanted);
 	}

@@ -20,7 +20,7 @@ struct weft_tcp_link {
 	uint64_t idle_polls; /* The port's count at the last write. */
 
 	struct weft_tcp_buffer in;
-	bool readable;
+	bool readable, after_long_stream;
 
 	pthread_mutex_t lock; /* Guards output, which the service thread flushes. */
 	struct weft_tcp_buffer out;
