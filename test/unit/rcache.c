@@ -230,6 +230,36 @@ START_TEST(keeps_no_region_larger_than_its_limit)
 }
 END_TEST
 
+START_TEST(registers_ahead_only_what_it_can_keep)
+{
+	enum {
+		PAGES = 32
+	};
+	uint8_t *memory = map_pages(PAGES);
+	uint8_t *shared =
+		mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	const struct {
+		uint8_t *memory;
+		size_t cache_pages, pin_limit, expected;
+	} cases[] = {{memory, 4 * PAGES, 0, PAGES},
+		     {memory, PAGES, 0, PAGES / 4},
+		     {memory, 4 * PAGES, 2, 1},
+		     {shared, 4 * PAGES, 0, 1}};
+	struct weft_pinned *region;
+
+	for (size_t i = 0; i < count_of(cases); i++) {
+		device = (struct device){.counts_only = true,
+					 .pin_limit = cases[i].pin_limit * PAGE};
+		device_open(&device, MANY_REGIONS, cases[i].cache_pages * PAGE);
+		ck_assert(!weft_rcache_get_ahead(device.cache, cases[i].memory, 1, PAGES * PAGE, 0,
+						 &region));
+		ck_assert_uint_eq(device.pinned, cases[i].expected * PAGE);
+		weft_rcache_put(device.cache, region);
+		device_close(&device);
+	}
+}
+END_TEST
+
 START_TEST(refuses_an_empty_or_wrapping_range)
 {
 	struct weft_pinned *region;
@@ -282,6 +312,7 @@ void rcache_suite(SRunner *runner)
 	tcase_add_test(tests, evicts_to_stay_under_the_locked_memory_limit);
 	tcase_add_test(tests, registers_the_request_alone_when_the_union_is_refused);
 	tcase_add_test(tests, keeps_no_region_larger_than_its_limit);
+	tcase_add_test(tests, registers_ahead_only_what_it_can_keep);
 	tcase_add_test(tests, refuses_an_empty_or_wrapping_range);
 	tcase_add_test(tests, unpins_freed_memory_when_idle);
 	tcase_add_test(tests, flushes_everything_when_the_queue_overflows);

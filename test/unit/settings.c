@@ -117,6 +117,16 @@ static const char *const bad_values[][2] = {
 	{"FI_WEFT_UNEXPECTED_LIMIT", "4 parsecs"},
 	{"FI_WEFT_UNEXPECTED_LIMIT", "16777217t"},
 	{"FI_WEFT_UNEXPECTED_LIMIT", "99999999999999999999"},
+	{"FI_WEFT_VERBS_DEVICE", "mlx5_0,mlx5_1"},
+	{"FI_WEFT_VERBS_DEVICE", "mlx5_0:"},
+	{"FI_WEFT_VERBS_DEVICE", "mlx5_0:0"},
+	{"FI_WEFT_VERBS_DEVICE", ":1"},
+	{"FI_WEFT_VERBS_GID", "-1"},
+	{"FI_WEFT_VERBS_GID", "256"},
+	{"FI_WEFT_VERBS_PKEY", "0x10000"},
+	{"FI_WEFT_VERBS_PKEY", "0x"},
+	{"FI_WEFT_VERBS_SL", "16"},
+	{"FI_WEFT_VERBS_TCLASS", "high"},
 };
 
 START_TEST(a_bad_value_is_named)

@@ -127,13 +127,14 @@ void weft_verbs_trials_due(struct weft_timer *timer)
 static void socket_ready(struct weft_watch *watch, uint32_t events)
 {
 	struct weft_link *link = container_of(watch, struct weft_link, socket);
-	uint8_t verdict;
+	/* As over TCP, a caller that has hung up still opens its link, which then ends. */
+	uint8_t verdict = true;
 	ssize_t size = recv(watch->fd, &verdict, sizeof(verdict), 0);
 
 	(void)events;
 	if (size < 0 && errno == EAGAIN)
 		return;
-	if (size <= 0 || link->dialed) {
+	if (link->dialed) {
 		weft_link_end(link, FI_ECONNRESET, "it closed its endpoint or died");
 		return;
 	}

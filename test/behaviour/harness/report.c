@@ -76,3 +76,8 @@ uint64_t cq_report(const struct board *board, int rank, const char *key)
 {
 	return sum_counter(board, rank, " cq ", key);
 }
+
+uint64_t rcache_report(const struct board *board, int rank, const char *key)
+{
+	return sum_counter(board, rank, " rcache ", key);
+}

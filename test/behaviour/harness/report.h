@@ -12,4 +12,5 @@ void expect_logged(const struct board *board, int rank, const char *text);
 
 /* A counter, summed over the endpoints or CQs that the rank has closed so far. */
 uint64_t link_report(const struct board *board, int rank, const char *link, const char *key);
+uint64_t rcache_report(const struct board *board, int rank, const char *key);
 uint64_t cq_report(const struct board *board, int rank, const char *key);
