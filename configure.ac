@@ -29,8 +29,15 @@ AC_CHECK_HEADER([bsd/sys/tree.h], [],
 
 AC_ARG_WITH([verbs], [AS_HELP_STRING([--without-verbs], [leave out the InfiniBand and RoCE link])])
 AS_IF([test "$with_verbs" != no],
-      [WEFT_REQUIRE([VERBS], [libibverbs >= 1.13], [libibverbs-dev (or pass --without-verbs)])])
+      [WEFT_REQUIRE([VERBS], [libibverbs >= 1.13], [libibverbs-dev (or pass --without-verbs)])
+       AC_DEFINE([WEFT_HAVE_VERBS], [1], [Built with libibverbs])])
 AM_CONDITIONAL([HAVE_VERBS], [test "$with_verbs" != no])
+
+dnl "weft_bench rcache" compares with the release of UCX whose internal interface it knows.
+PKG_CHECK_EXISTS([ucx-ucs >= 1.13 ucx-ucs < 1.14],
+		 [AC_DEFINE_UNQUOTED([WEFT_UCS_LIBRARY],
+				     ["$($PKG_CONFIG --variable=libdir ucx-ucs)/libucs.so.0"],
+				     [The UCX library that weft_bench may load])])
 
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

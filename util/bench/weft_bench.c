@@ -12,6 +12,7 @@ static const struct command {
 } commands[] = {
 	{"providers", providers_main, "time providers side by side (the default)"},
 	{"heap", heap_main, "time Weft's allocator beside malloc"},
+	{"rcache", rcache_main, "time a hit in Weft's registration cache"},
 	{"serve", serve_main, "run the second process for a weft_bench on another host"},
 };
 
