@@ -3,6 +3,7 @@
 #include "heap_util.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
 #define HEAP_SIZE (16 * WEFT_MIB)
@@ -144,6 +145,8 @@ START_TEST(fills_within_two_points_of_best_fit)
 		allocator.holes[0].size = HEAP_SIZE;
 		best_fit += percent_used_at_failure(&allocator, &traces[_i], seed) / SEEDS;
 	}
+	/* util/bench/compare reads this line. */
+	printf("heap_fit|%s|%.2f|%.2f\n", traces[_i].name, ours, best_fit);
 	ck_assert_double_gt(best_fit, 80);
 	ck_assert_msg(ours >= best_fit - 2, "%s: %.2f%% used, against %.2f%% by best fit",
 		      traces[_i].name, ours, best_fit);

@@ -23,10 +23,10 @@ static void open_endpoint(struct endpoint *endpoint, struct fi_info *info)
 	must(fi_endpoint, endpoint->domain, info, &endpoint->ep, NULL);
 	must(fi_ep_bind, endpoint->ep, endpoint->av ? &endpoint->av->fid : &endpoint->eq->fid, 0);
 	must(fi_ep_bind, endpoint->ep, &endpoint->cq->fid, FI_TRANSMIT | FI_RECV);
-	must(fi_enable, endpoint->ep);
 	if (endpoint->variations & VARY_MULTI_RECV)
 		must(fi_setopt, &endpoint->ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV,
 		     &least_room, sizeof(least_room));
+	must(fi_enable, endpoint->ep);
 }
 
 static void open_connectionless(struct endpoint *endpoint, size_t peer_count)

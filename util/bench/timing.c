@@ -1,6 +1,7 @@
 /* Reads the clock and calibrates iteration counts. */
 #include "timing.h"
 
+#include <stdio.h>
 #include <time.h>
 
 enum {
@@ -45,4 +46,9 @@ bool pacer_finished(struct pacer *pacer, double elapsed)
 	else
 		pacer->iterations *= GROWTH;
 	return false;
+}
+
+void print_csv_line(const char *test, size_t size, double seconds, size_t messages)
+{
+	printf("%s,%zu,%.2f,%zu\n", test, size, 1e9 * seconds / (double)messages, messages);
 }

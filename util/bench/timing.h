@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define DEFAULT_BUDGET_SECONDS 0.05
@@ -22,3 +23,6 @@ struct pacer pacer_start(double budget);
 
 /* Takes the time of a batch. True if it was the measurement; else sets the next batch's length. */
 bool pacer_finished(struct pacer *pacer, double elapsed);
+
+/* For the MPI and SHMEM programs: the test, the size, nanoseconds a message, and the messages. */
+void print_csv_line(const char *test, size_t size, double seconds, size_t messages);

@@ -8,11 +8,11 @@ set_effort() {
 	if $1; then
 		rounds=1 time=20ms idle_time=200ms
 		sweep=(--rounds 1 --time 4ms --sizes '1,8,129,1k,4097,16k,100003,1m,16m')
-		mpi_sizes=8,1k,64k,1m
+		mpi_sizes=8,1k,64k,1m few_rounds=1 suspects=1
 	else
 		rounds=5 time=50ms idle_time=500ms
 		sweep=(--rounds 3 --time 15ms)
-		mpi_sizes=8,64,1k,4k,16k,64k,256k,1m,16m
+		mpi_sizes=8,64,1k,4k,16k,64k,256k,1m,16m few_rounds=3 suspects=3
 	fi
 }
 
@@ -32,30 +32,70 @@ two_cpus() {
 		'{ for (cpu = $1; cpu <= $NF + 0 && found++ < 2; cpu++) print cpu + 0 }'
 }
 
-# build_mpi_bench PREFIX PROGRAM
-build_mpi_bench() {
-	OMPI_CC=${CC:-cc} MPICH_CC=${CC:-cc} "$1/bin/mpicc" -O2 -D_GNU_SOURCE -Wl,-rpath,"$1/lib" \
-		-o "$2" "$here"/{mpi_bench,cpu,parse,payload,timing}.c
+# build_client NAME WRAPPER SOURCE: compiles data/NAME.bin with an MPI's or a SHMEM's wrapper.
+build_client() {
+	OMPI_CC=${CC:-cc} MPICH_CC=${CC:-cc} "$2" -O2 -D_GNU_SOURCE -Wl,-rpath,"${2%/bin/*}/lib" \
+		-o "data/$1.bin" "$here"/{"$3",cpu.c,parse.c,payload.c,timing.c,variation.c}
 }
 
-# measure_mpi NAME LABEL RANKS TESTS SIZES LAUNCHER...: runs data/NAME.bin once.
-measure_mpi() {
-	local name=$1 label=$2 ranks=$3 tests=$4 sizes=$5 log=data/$1.log figures bytes
-	shift 5
+# run_job NAME LABEL COMMAND...: on two CPUs, with its errors in data/NAME.log.
+run_job() {
+	local log=data/$1.log label=$2
+	shift 2
 	[[ $label != weft ]] || set -- env FI_WEFT_REPORT=1 "$build/util/weft_run" "$@"
-
-	if ! figures=$(timeout --foreground 120 taskset -c "$(two_cpus | paste -sd,)" \
-		"$@" -n "$ranks" "data/$name.bin" "$tests" "$sizes" "$time" 2>"$log" </dev/null); then
+	timeout --foreground 120 taskset -c "$(two_cpus | paste -sd,)" "$@" 2>"$log" </dev/null || {
 		cat "$log" >&2
-		echo "compare: $name failed on $label" >&2
+		echo "compare: this failed: $*" >&2
 		return 1
-	fi
+	}
+}
+
+# measure_client NAME LABEL RANKS COMMAND...: one run of mpi_bench or shmem_bench.
+measure_client() {
+	local name=$1 label=$2 ranks=$3 figures bytes
+	figures=$(run_job "$name" "$label" "${@:4}")
 	if [[ $label == weft ]]; then
 		bytes=$(awk -F, '{ sum += $2 * $4 } END { printf "%.0f", sum }' <<<"$figures")
-		assert_weft_carried "$log" "$ranks" "$bytes" shm
+		assert_weft_carried "data/$name.log" "$ranks" "$bytes" shm
 	fi
 	awk -F, -v OFS=, -v label="$label" '$3 + 0 { print $1, $2, 1, label, $3 }' \
 		<<<"$figures" >>"data/$name.csv"
+}
+
+# measure_mpi MPI NAME LABEL RANKS TESTS SIZES [VARIATIONS]: LABEL is the transport.
+measure_mpi() {
+	local -a launcher
+	case $1 in
+	openmpi) launcher=("$conda/bin/mpirun" --use-hwthread-cpus --oversubscribe --bind-to none) ;;
+	mpich) launcher=("$mpich/bin/mpiexec" -bind-to none) ;;
+	esac
+	case $1:$3 in
+	openmpi:weft)
+		[[ $5 != accumulate ]] ||
+			launcher+=(--mca btl 'self,ofi' --mca osc rdma --mca osc_rdma_btls ofi)
+		;;
+	openmpi:sm) launcher+=(--mca pml ob1 --mca btl 'self,sm') ;;
+	openmpi:ucx)
+		launcher+=(--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any)
+		;;
+	mpich:shm)
+		launcher=(env FI_PROVIDER=shm MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 "${launcher[@]}")
+		;;
+	mpich:built-in) launcher=(env FI_PROVIDER=tcp "${launcher[@]}") ;;
+	esac
+	measure_client "$2" "$3" "$4" "${launcher[@]}" -n "$4" "data/$section.bin" "$5" "$6" "$time" \
+		"${@:7}"
+}
+
+# measure_lammps LABEL [OPTION...]: Debian's LAMMPS on Debian's Open MPI, from data/lammps.in.
+measure_lammps() {
+	local start=$EPOCHREALTIME output
+	output=$(run_job lammps "$1" mpirun.openmpi --use-hwthread-cpus --bind-to hwthread \
+		--mca oob_tcp_if_include lo "${@:2}" -n 2 lmp -in data/lammps.in -log none -nocite)
+	awk -v label="$1" -v start="$start" -v end="$EPOCHREALTIME" '/^Loop time/ { loop = $4 } END {
+		printf "loop,0,1,%s,%.0f\njob,0,1,%s,%.0f\n", label, loop * 1e9, label, (end - start) * 1e9
+	}' <<<"$output" >>data/lammps.csv
+	[[ $1 != weft ]] || assert_weft_carried data/lammps.log 2 1000000 shm
 }
 
 # run_ucx_fetch_add PERFTEST CPU CPU: in a network namespace, as its server listens everywhere.

@@ -26,6 +26,7 @@ figure() {
 		else if (unit == "cpu") show(cost, "%")
 		else if (unit == "rate") show(1e3 / cost, " M/s")
 		else if (unit == "bandwidth") show(size / cost, " GB/s")
+		else if (cost >= 1e9) show(cost / 1e9, " s")
 		else if (cost >= 1e6) show(cost / 1e6, " ms")
 		else if (cost >= 1e3) show(cost / 1e3, " µs")
 		else show(cost, " ns")
@@ -38,7 +39,9 @@ print_row() {
 	awk -v ours="$4" -v theirs="$6" -v target="$7" 'BEGIN {
 		known = ours > 0 && theirs != ""
 		ratio = known ? theirs / ours : 0
-		printf "%s | ", known ? sprintf(ratio < 10 ? "%.2fx" : "%.0fx", ratio) : "n/a"
+		# Rounded down, so that a miss never reads as its target.
+		shown = ratio < 10 ? sprintf("%.2fx", int(ratio * 100) / 100) : int(ratio) "x"
+		printf "%s | ", known ? shown : "n/a"
 		if (target == "-") print "| |"
 		else printf "%gx | %s |\n", target, (!known ? "n/a" : ratio >= target ? "yes" : "**no**")
 	}'
@@ -50,15 +53,22 @@ row() {
 		"\`$7\`" "$(cost "$3" "$4" "$5" "$7" "${9:-}")" "$8"
 }
 
-# worst_row WORK NAME TEST WEFT PEER: the size of a sweep at which the ratio is lowest.
+# worst_sizes NAME TEST PEER COUNT: where Weft's ratio to PEER is lowest, separated by commas.
+worst_sizes() {
+	awk -F, -v test="$2" -v peer="$3" '$1 == test && $4 == peer && $9 != "" { print $9, $2 }' \
+		"data/$1.csv" | sort -g | awk -v count="$4" 'NR <= count { print $2 }' | paste -sd,
+}
+
+# worst_row WORK NAME TEST WEFT PEER [OPTION...]: the lowest ratio of a sweep. The lowest of many
+# short measurements is mostly noise, so the suspects are measured again with more care.
 worst_row() {
-	local size unit=time
-	size=$(awk -F, -v test="$3" -v peer="$5" '$1 == test && $4 == peer && $9 != "" &&
-		(size == "" || $9 + 0 < least) { least = $9 + 0; size = $2 } END { print size }' "data/$2.csv")
+	local size unit=time again=$2-again-$3
+	measure "$again" -p "$4,$5" -t "$3" -s "$(worst_sizes "$2" "$3" "$5" "$suspects")" "${@:6}"
+	size=$(worst_sizes "$again" "$3" "$5" 1)
 	if [[ $3 != latency ]]; then
 		((${size:-0} > 1024)) && unit=bandwidth || unit=rate
 	fi
-	row "$1, at its worst size (${size:-no} B)" "$unit" "$2" "$3" "$size" "$4" "$5" 1
+	row "$1, at its worst size (${size:-no} B)" "$unit" "$again" "$3" "$size" "$4" "$5" 1
 }
 
 # plot FILE TITLE NAME TEST PROVIDER...: a line for each provider, over the sizes.

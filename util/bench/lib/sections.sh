@@ -2,7 +2,8 @@
 # What compare measures, and the targets. A section prints Markdown, and names its data after itself.
 
 # shellcheck disable=SC2034
-all_sections=(shm sizes match tcp openmpi rma mpich heap variations)
+all_sections=(shm sizes match tcp openmpi rma mpich shmem heap allocator variations
+	openmpi_more mpich_more lammps)
 KIB=1024 MIB=1048576
 
 section_shm() {
@@ -26,9 +27,9 @@ section_sizes() {
 	worst_row "Latency" sizes latency weft shm
 	worst_row "One way" sizes bandwidth weft shm
 	worst_row "Both ways" sizes exchange weft shm
-	worst_row "Latency, payload written and read" sizes-touch latency weft shm
-	worst_row "One way, payload written and read" sizes-touch bandwidth weft shm
-	worst_row "Both ways, payload written and read" sizes-touch exchange weft shm
+	worst_row "Latency, payload written and read" sizes-touch latency weft shm --touch
+	worst_row "One way, payload written and read" sizes-touch bandwidth weft shm --touch
+	worst_row "Both ways, payload written and read" sizes-touch exchange weft shm --touch
 	plot latency "Latency on one node" sizes latency weft shm
 	plot bandwidth "Bandwidth on one node" sizes bandwidth weft shm
 }
@@ -58,14 +59,12 @@ section_tcp() {
 }
 
 section_openmpi() {
-	local job=(2 'latency,bandwidth' "$mpi_sizes" "$conda/bin/mpirun" --use-hwthread-cpus
-		--bind-to none) round peer
-	build_mpi_bench "$conda" data/openmpi.bin
+	local round peer
+	build_client openmpi "$conda/bin/mpicc" mpi_bench.c
 	for ((round = 0; round < rounds; round++)); do
-		measure_mpi openmpi weft "${job[@]}"
-		measure_mpi openmpi sm "${job[@]}" --mca pml ob1 --mca btl self,sm
-		measure_mpi openmpi ucx "${job[@]}" --mca pml ucx --mca btl self \
-			--mca pml_ucx_tls any --mca pml_ucx_devices any
+		for peer in weft sm ucx; do
+			measure_mpi openmpi openmpi $peer 2 latency,bandwidth "$mpi_sizes"
+		done
 	done
 	table "$("$conda/bin/ompi_info" --version | sed -n 1p)"
 	row "8 B latency" time openmpi latency 8 weft sm 1
@@ -93,22 +92,39 @@ section_rma() {
 }
 
 section_mpich() {
-	local launch=("$mpich/bin/mpiexec" -bind-to none) round
-	local on_shm=(env FI_PROVIDER=shm MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 "${launch[@]}")
-	build_mpi_bench "$mpich" data/mpich.bin
+	local round peer
+	build_client mpich "$mpich/bin/mpicc" mpi_bench.c
 	for ((round = 0; round < rounds; round++)); do
-		measure_mpi mpich weft 2 latency,bandwidth 8 "${launch[@]}"
-		measure_mpi mpich shm 2 latency,bandwidth 8 "${on_shm[@]}"
-		measure_mpi mpich weft 8 allreduce 8 "${launch[@]}"
-		measure_mpi mpich shm 8 allreduce 8 "${on_shm[@]}"
+		for peer in weft shm; do
+			measure_mpi mpich mpich $peer 2 latency,bandwidth 8
+			measure_mpi mpich mpich $peer 8 allreduce 8
+		done
 	done
 	# Once is enough: this one is a thousand times slower.
-	measure_mpi mpich built-in 8 allreduce 8 env FI_PROVIDER=tcp "${launch[@]}"
+	measure_mpi mpich mpich built-in 8 allreduce 8
 	table "MPICH $("$mpich/bin/mpichversion" --version | awk '{ print $NF }')"
 	row "8 B latency" time mpich latency 8 weft shm 1.3
 	row "8 B message rate" rate mpich bandwidth 8 weft shm 1.3
 	row "8 B allreduce, 8 ranks on 2 cores" time mpich allreduce 8 weft shm 2
 	row "8 B allreduce, 8 ranks on 2 cores" time mpich allreduce 8 weft built-in 100
+}
+
+section_shmem() {
+	local round binding peer name
+	build_client shmem "$shmem/bin/oshcc" shmem_bench.c
+	table "Sandia OpenSHMEM"
+	for binding in unbound bound; do
+		name=shmem-$binding
+		for ((round = 0; round < few_rounds; round++)); do
+			for peer in weft sockets; do
+				SHMEM_OFI_PROVIDER=$peer measure_client $name $peer 2 "$mpich/bin/mpiexec" \
+					-bind-to none -n 2 data/shmem.bin $binding "$time"
+			done
+		done
+		row "8 B put with quiet, $binding" time $name put 8 weft sockets 10
+		row "8 B get, $binding" time $name get 8 weft sockets 10
+		row "Fetch-and-add, $binding" time $name fetch-add 8 weft sockets 10
+	done
 }
 
 section_heap() {
@@ -124,23 +140,41 @@ section_heap() {
 	row "16 MiB messages" bandwidth heap bandwidth $((16 * MIB)) weft shm 2.2
 }
 
-# variation WORK PEER TESTS OPTION...: at sizes that are not round.
-variation() {
-	local work=$1 peer=$2 tests=$3 name=variations-$((++variation_count)) test
-	measure "$name" -p "weft,$peer" -t "$tests" "${sweep[@]}" -s 24,70000 "${@:4}"
-	for test in ${tests//,/ }; do
+section_allocator() {
+	weft_bench heap --csv --rounds "$rounds" --depths 1000,100000 >data/allocator.csv
+	CK_RUN_SUITE=heap_fit "$build/test/unit/unit" >data/allocator.log
+	table "The allocator of the \`weft_heap\` extension"
+	row "Release and allocate, 1,000 live blocks" time allocator heap 0 weft malloc 1 1000
+	row "Release and allocate, 100,000 live blocks" time allocator heap 0 weft malloc 1 100000
+	awk -F '|' '$1 == "heap_fit" {
+		printf "| Use at the first failure, %s | %.1f%% | best fit | %.1f%% | %+.1f points | -2 | %s |\n",
+			$2, $3, $4, $3 - $4, ($3 - $4 >= -2 ? "yes" : "**no**")
+	}' data/allocator.log
+}
+
+# variation_rows WORK NAME TESTS PEER
+variation_rows() {
+	local test
+	for test in ${3//,/ }; do
 		case $test in
 		bandwidth | incast)
-			row "$work: 24 B rate" rate "$name" "$test" 24 weft "$peer" 1
-			row "$work: 70 kB bandwidth" bandwidth "$name" "$test" 70000 weft "$peer" 1
+			row "$1: 24 B rate" rate "$2" "$test" 24 weft "$4" 1
+			row "$1: 70 kB bandwidth" bandwidth "$2" "$test" 70000 weft "$4" 1
 			;;
 		latency | accumulate)
-			row "$work: 24 B latency" time "$name" "$test" 24 weft "$peer" 1
-			row "$work: 70 kB latency" time "$name" "$test" 70000 weft "$peer" 1
+			row "$1: 24 B latency" time "$2" "$test" 24 weft "$4" 1
+			row "$1: 70 kB latency" time "$2" "$test" 70000 weft "$4" 1
 			;;
-		*) row "$work" time "$name" "$test" 8 weft "$peer" 1 ;;
+		*) row "$1" time "$2" "$test" 8 weft "$4" 1 ;;
 		esac
 	done
+}
+
+# variation WORK PEER TESTS OPTION...: at sizes that are not round.
+variation() {
+	local name=variations-$((++variation_count))
+	measure "$name" -p "weft,$2" -t "$3" "${sweep[@]}" -s 24,70000 "${@:4}"
+	variation_rows "$1" "$name" "$3" "$2"
 }
 
 section_variations() {
@@ -163,4 +197,62 @@ section_variations() {
 	variation "Vector atomic sum" shm accumulate
 	variation "Start-up" shm startup
 	variation "First round trip" shm first
+}
+
+# mpi_variation WORK RANKS TESTS [VARIATIONS], for the $mpi and the $peer of mpi_variations.
+mpi_variation() {
+	local name=$section-$((++variation_count)) round label
+	for ((round = 0; round < few_rounds; round++)); do
+		for label in weft "$peer"; do
+			measure_mpi "$mpi" "$name" "$label" "$2" "$3" 24,70000 "${@:4}"
+		done
+	done
+	variation_rows "$1" "$name" "$3" "$peer"
+}
+
+# mpi_variations MPI PREFIX PEER
+mpi_variations() {
+	local mpi=$1 peer=$3 both=latency,bandwidth variation_count=0
+	build_client "$section" "$2/bin/mpicc" mpi_bench.c
+	mpi_variation "Wildcards" 2 $both wildcards
+	mpi_variation "\`MPI_THREAD_MULTIPLE\`" 2 $both thread-safe
+	mpi_variation "Cold, unaligned buffers" 2 $both cold,unaligned
+	FI_WEFT_DIRECT_COPY=off FI_SHM_DISABLE_CMA=1 OMPI_MCA_smsc='^cma,xpmem,knem' \
+		mpi_variation "No cross-process copies" 2 $both
+	mpi_variation "Seven senders to one, on 2 cores" 8 incast
+	mpi_variation "Vector accumulate" 2 accumulate
+	row "\`MPI_Init\`" time "$section-1" startup 0 weft "$peer" 1
+	row "First round trip" time "$section-1" first 8 weft "$peer" 1
+}
+
+section_openmpi_more() {
+	table "Other ways to use Open MPI"
+	mpi_variations openmpi "$conda" sm
+}
+
+section_mpich_more() {
+	table "Other ways to use MPICH"
+	mpi_variations mpich "$mpich" shm
+}
+
+section_lammps() {
+	local round
+	cat "$here/../../test/mpi/melt.lammps" - <<<"run 1000" >data/lammps.in
+	for ((round = 0; round < rounds; round++)); do
+		measure_lammps weft
+		measure_lammps vader --mca pml ob1 --mca btl self,vader
+	done
+	table "LAMMPS on Open MPI 4.1: 2,048 atoms, 2 ranks"
+	row "1,000 steps" time lammps loop 0 weft vader 1
+	row "The whole job" time lammps job 0 weft vader 1
+}
+
+# lacks SECTION: prints what it needs and does not have.
+lacks() {
+	case $1 in
+	mpich | mpich_more) [[ $mpich ]] || echo --mpich ;;
+	shmem) [[ $mpich && $shmem ]] || echo "--shmem and --mpich" ;;
+	allocator) [[ -x $build/test/unit/unit ]] || echo "test/unit/unit to be built" ;;
+	lammps) type lmp mpirun.openmpi &>/dev/null || echo "Debian's lammps and openmpi-bin" ;;
+	esac
 }
