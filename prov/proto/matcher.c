@@ -50,9 +50,26 @@ static size_t place_pattern(struct weft_match_queue *queue, struct weft_pattern 
 	return place;
 }
 
+/* The oldest receive that an index lacks, or NULL. The caller adds it and all later ones. */
+static struct weft_op *first_lacking(struct weft_match_queue *queue, bool by_context)
+{
+	struct weft_op *first = NULL;
+
+	while (first != queue->receives) {
+		struct weft_op *earlier = (first ?: queue->receives)->prev;
+
+		if ((by_context ? earlier->by_context : earlier->by_tag).prev)
+			break;
+		first = earlier;
+		queue->indexed = true;
+	}
+	return first;
+}
+
 static void index_receives(struct weft_match_queue *queue)
 {
-	for (struct weft_op *receive = queue->lacking_tag; receive; receive = receive->next) {
+	for (struct weft_op *receive = first_lacking(queue, false); receive;
+	     receive = receive->next) {
 		struct weft_pattern pattern = pattern_of(receive);
 
 		receive->pattern = place_pattern(queue, pattern);
@@ -63,21 +80,20 @@ static void index_receives(struct weft_match_queue *queue)
 			weft_index_add(&queue->by_tag, &receive->by_tag,
 				       hash_of(pattern, receive->tag, receive->from));
 	}
-	queue->lacking_tag = NULL;
 }
 
 void weft_match_unindex_receive(struct weft_match_queue *queue, struct weft_op *receive)
 {
 	weft_index_remove(&queue->by_context, &receive->by_context);
-	if (!receive->by_tag.prev)
-		return;
-	queue->pattern_uses[receive->pattern]--;
-	if (receive->pattern != ODD_PATTERN) {
-		weft_index_remove(&queue->by_tag, &receive->by_tag);
-		return;
+	if (receive->by_tag.prev) {
+		queue->pattern_uses[receive->pattern]--;
+		if (receive->pattern == ODD_PATTERN)
+			DL_DELETE(queue->oddities, &receive->by_tag);
+		else
+			weft_index_remove(&queue->by_tag, &receive->by_tag);
+		receive->by_tag.prev = NULL;
 	}
-	DL_DELETE(queue->oddities, &receive->by_tag);
-	receive->by_tag.prev = NULL;
+	queue->indexed = queue->by_tag.count || queue->by_context.count || queue->oddities;
 }
 
 /* The first receive in `list` that matches, if it is older than `best`. */
@@ -128,10 +144,9 @@ struct weft_op *weft_match_find_context(struct weft_match_queue *queue, const vo
 	struct weft_op *receive;
 	struct weft_index_node *node;
 
-	DL_FOREACH(queue->lacking_context, receive)
+	for (receive = first_lacking(queue, true); receive; receive = receive->next)
 		weft_index_add(&queue->by_context, &receive->by_context,
 			       hash_context(receive->context));
-	queue->lacking_context = NULL;
 	DL_FOREACH(*weft_index_bucket(&queue->by_context, hash_context(context)), node) {
 		receive = container_of(node, struct weft_op, by_context);
 		if (receive->context == context)
@@ -146,10 +161,6 @@ void weft_match_add_message(struct weft_match_queue *queue, struct weft_message 
 	queue->message_count++;
 	for (size_t slot = 0; slot < WEFT_MESSAGE_INDEXES; slot++)
 		message->nodes[slot].prev = NULL;
-	for (size_t slot = 0; slot < queue->message_index_count; slot++) {
-		if (!queue->message_indexes[slot].unindexed)
-			queue->message_indexes[slot].unindexed = message;
-	}
 }
 
 static struct weft_message *message_of(struct weft_index_node *node, size_t slot)
@@ -157,6 +168,16 @@ static struct weft_message *message_of(struct weft_index_node *node, size_t slot
 	struct weft_index_node *first = node - slot;
 
 	return container_of(first, struct weft_message, nodes[0]);
+}
+
+/* Likewise for messages. */
+static struct weft_message *first_unindexed(const struct weft_match_queue *queue, size_t slot)
+{
+	struct weft_message *first = NULL;
+
+	while (first != queue->messages && !(first ?: queue->messages)->prev->nodes[slot].prev)
+		first = (first ?: queue->messages)->prev;
+	return first;
 }
 
 static struct weft_message *search_index(struct weft_match_queue *queue, size_t slot,
@@ -168,10 +189,9 @@ static struct weft_message *search_index(struct weft_match_queue *queue, size_t 
 	struct weft_index_node *node;
 
 	index->used_at = ++queue->searches;
-	DL_FOREACH(index->unindexed, message)
+	for (message = first_unindexed(queue, slot); message; message = message->next)
 		weft_index_add(&index->index, &message->nodes[slot],
 			       hash_of(index->pattern, message->envelope.tag, message->from));
-	index->unindexed = NULL;
 	DL_FOREACH(*weft_index_bucket(&index->index, hash), node) {
 		message = message_of(node, slot);
 		if (node->hash == hash &&
@@ -196,7 +216,6 @@ static size_t start_index(struct weft_match_queue *queue, struct weft_pattern pa
 	DL_FOREACH(queue->messages, message)
 		weft_index_remove(&indexes[slot].index, &message->nodes[slot]);
 	indexes[slot].pattern = pattern;
-	indexes[slot].unindexed = queue->messages;
 	queue->scanned = 0;
 	return slot;
 }
@@ -232,13 +251,8 @@ void weft_matcher_remove_message(struct weft_matcher *matcher, struct weft_messa
 		DL_DELETE(matcher->claimed, message);
 		return;
 	}
-	for (size_t slot = 0; slot < queue->message_index_count; slot++) {
-		struct weft_message_index *index = &queue->message_indexes[slot];
-
-		weft_index_remove(&index->index, &message->nodes[slot]);
-		if (index->unindexed == message)
-			index->unindexed = message->next;
-	}
+	for (size_t slot = 0; slot < queue->message_index_count; slot++)
+		weft_index_remove(&queue->message_indexes[slot].index, &message->nodes[slot]);
 	DL_DELETE(queue->messages, message);
 	queue->message_count--;
 }

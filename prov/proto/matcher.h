@@ -17,7 +17,6 @@ struct weft_pattern {
 
 struct weft_message_index {
 	struct weft_pattern pattern;
-	struct weft_message *unindexed; /* It and all later ones. */
 	uint64_t used_at;
 	struct weft_index index;
 };
@@ -27,8 +26,7 @@ struct weft_match_queue {
 	struct weft_op *receives;
 	struct weft_message *messages;
 	uint64_t posted;
-	/* Each is the first of the receives that an index lacks, or NULL. */
-	struct weft_op *lacking_tag, *lacking_context;
+	bool indexed; /* Some receive is in an index. An index always holds the oldest ones. */
 	size_t message_count, message_index_count;
 
 	struct weft_index by_tag, by_context;
@@ -53,7 +51,7 @@ void weft_matcher_fini(struct weft_matcher *matcher);
 
 WEFT_INLINE struct weft_match_queue *weft_match_queue(struct weft_matcher *matcher, uint64_t flags)
 {
-	return &matcher->queues[!!(flags & FI_TAGGED)];
+	return flags & FI_TAGGED ? &matcher->queues[1] : &matcher->queues[0];
 }
 
 WEFT_INLINE bool weft_matches(const struct weft_op *receive, uint64_t tag,
@@ -67,21 +65,23 @@ WEFT_INLINE void weft_match_add_receive(struct weft_match_queue *queue, struct w
 {
 	receive->number = queue->posted++;
 	DL_APPEND(queue->receives, receive);
-	queue->lacking_tag = queue->lacking_tag ?: receive;
-	queue->lacking_context = queue->lacking_context ?: receive;
 }
 
 void weft_match_unindex_receive(struct weft_match_queue *queue, struct weft_op *receive);
 
 WEFT_INLINE void weft_match_remove_receive(struct weft_match_queue *queue, struct weft_op *receive)
 {
-	if (receive->by_tag.prev || weft_unlikely(queue->by_context.count))
+	struct weft_op *next = receive->next;
+
+	if (weft_likely(receive == queue->receives)) {
+		queue->receives = next;
+		if (next)
+			next->prev = receive->prev;
+	} else {
+		DL_DELETE(queue->receives, receive);
+	}
+	if (weft_unlikely(queue->indexed))
 		weft_match_unindex_receive(queue, receive);
-	if (queue->lacking_tag == receive)
-		queue->lacking_tag = receive->next;
-	if (queue->lacking_context == receive)
-		queue->lacking_context = receive->next;
-	DL_DELETE(queue->receives, receive);
 }
 
 struct weft_op *weft_match_search_receives(struct weft_match_queue *queue, uint64_t tag,

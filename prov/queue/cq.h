@@ -22,6 +22,7 @@ struct weft_soft_entry {
 
 struct weft_cq {
 	size_t room; /* In the reader's array; 0 outside a hard read. */
+	size_t filled;
 	uint8_t *out;
 	fi_addr_t *out_sources;
 	size_t entry_size;
@@ -55,6 +56,10 @@ WEFT_INLINE void weft_cq_format(uint8_t *out, size_t size, const struct fi_cq_ta
 	struct fi_cq_tagged_entry *to = (struct fi_cq_tagged_entry *)out;
 
 	to->op_context = entry->op_context;
+	if (weft_likely(size == sizeof(*to))) {
+		*to = *entry;
+		return;
+	}
 	if (size == sizeof(struct fi_cq_entry))
 		return;
 	to->flags = entry->flags;
@@ -63,8 +68,6 @@ WEFT_INLINE void weft_cq_format(uint8_t *out, size_t size, const struct fi_cq_ta
 		return;
 	to->buf = entry->buf;
 	to->data = entry->data;
-	if (size == sizeof(struct fi_cq_tagged_entry))
-		to->tag = entry->tag;
 }
 
 WEFT_INLINE void weft_cq_post_soft(struct weft_cq *cq, const struct fi_cq_tagged_entry *entry,
@@ -83,12 +86,12 @@ WEFT_INLINE void weft_cq_post(struct weft_cq *cq, const struct fi_cq_tagged_entr
 		weft_cq_post_soft(cq, entry, source, NULL);
 		return;
 	}
+
+	size_t position = cq->filled++;
 	cq->room--;
-	weft_cq_format(cq->out, cq->entry_size, entry);
-	cq->out += cq->entry_size;
-	if (cq->out_sources)
-		*cq->out_sources++ = source;
-	cq->hard_completions++;
+	if (weft_unlikely(cq->out_sources))
+		cq->out_sources[position] = source;
+	weft_cq_format(cq->out + position * cq->entry_size, cq->entry_size, entry);
 }
 
 /* A reader that always finds entries waiting must still drive progress. */
@@ -132,15 +135,17 @@ WEFT_INLINE ssize_t weft_cq_read(struct weft_cq *cq, uint8_t *out, size_t count,
 			  cq->overrun))
 		return weft_cq_read_soft(cq, out, count, sources, worked);
 
-	uint64_t before = cq->hard_completions;
 	struct weft_source *source = cq->wait.sources[0];
 
 	cq->out = out;
 	cq->out_sources = sources;
 	cq->room = count;
+	cq->filled = 0;
 	*worked = source->progress(source, cq);
 	cq->room = 0;
-	if (cq->hard_completions != before)
-		return cq->hard_completions - before;
+	if (cq->filled) {
+		cq->hard_completions += cq->filled;
+		return cq->filled;
+	}
 	return cq->head == cq->tail ? -FI_EAGAIN : -FI_EAVAIL;
 }
