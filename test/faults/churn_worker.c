@@ -186,6 +186,9 @@ static void end_access(struct worker *worker, int slot)
 
 	if (life)
 		worker->churn->slots[worker->slot].reached[slot] = life;
+	/* What a predecessor in this slot had sent may yet land in the same plot. */
+	if (worker->slot >= SURVIVORS)
+		life = 0;
 	if (contact->step == WRITE)
 		contact->written_life = life;
 	if (contact->step == READ_BACK && life && life == contact->written_life)
