@@ -5,6 +5,7 @@
 #include "base/system.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -93,6 +94,13 @@ pid_t weft_local_peer(int fd)
 		return weft_refuse(FI_EACCES, CORE, "a local peer's uid %u is %s", peer.uid,
 				   peer.uid == overflow_uid ? "the overflow uid" : "not ours");
 	return peer.pid;
+}
+
+bool weft_has_hung_up(int fd)
+{
+	struct pollfd socket = {.fd = fd, .events = POLLRDHUP};
+
+	return TEMP_FAILURE_RETRY(poll(&socket, 1, 0)) > 0;
 }
 
 int weft_local_send(int fd, const void *data, size_t size, const int *fds, size_t fd_count)

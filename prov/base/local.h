@@ -3,6 +3,7 @@
 
 #include "base/compiler.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -23,6 +24,8 @@ int weft_local_connect(const struct weft_local_name *name);
 
 /* The peer's pid, 0 if it has none here, or -FI_EACCES unless it is surely this user. */
 pid_t weft_local_peer(int fd);
+/* For any connected socket: the other side will send no more. */
+bool weft_has_hung_up(int fd);
 
 /* One message with up to WEFT_LOCAL_FD_LIMIT descriptors. Neither blocks. */
 int weft_local_send(int fd, const void *data, size_t size, const int *fds, size_t fd_count);

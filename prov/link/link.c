@@ -6,7 +6,6 @@
 #include "link/port.h"
 #include "link/tcp/link.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -78,12 +77,7 @@ static void socket_ready(struct weft_watch *watch, uint32_t events)
 
 bool weft_link_has_hung_up(const struct weft_link *link)
 {
-	struct pollfd socket = {.fd = link->socket.fd, .events = POLLRDHUP};
-	int ready;
-
-	while ((ready = poll(&socket, 1, 0)) < 0 && errno == EINTR)
-		continue;
-	return ready > 0;
+	return weft_has_hung_up(link->socket.fd);
 }
 
 int weft_link_meet(struct weft_link *link, const struct weft_greeting *theirs, int fd)

@@ -76,7 +76,8 @@ static void begin(struct bout *bout, enum weft_link_kind kind, int pool, uint8_t
 
 	require(caller);
 	require(!socketpair(AF_UNIX,
-			    SOCK_NONBLOCK | (kind == WEFT_LINK_SHM ? SOCK_SEQPACKET : SOCK_STREAM),
+			    SOCK_NONBLOCK | SOCK_CLOEXEC |
+				    (kind == WEFT_LINK_SHM ? SOCK_SEQPACKET : SOCK_STREAM),
 			    0, pair));
 	*caller = (struct weft_caller){
 		.kind = kind,
@@ -140,11 +141,12 @@ static void lay_out_frames(uint8_t *pool, struct input input)
 
 	while (input.size && at < WEFT_SHM_POOL_SIZE - 2 * (size_t)UINT16_MAX) {
 		uint8_t *slot = pool + at;
-		struct weft_frame frame = {0};
 		struct weft_shm_jump jump;
 
-		take_into(&input, &frame, sizeof(frame));
-		memcpy(mempcpy(slot, &stamp, sizeof(stamp)), &frame, sizeof(frame));
+		take_into(&input, mempcpy(slot, &stamp, sizeof(stamp)), WEFT_FRAME_HEADER);
+
+		struct weft_frame frame = weft_frame_load(slot + sizeof(stamp));
+
 		take_into(&input, slot + WEFT_SHM_WORD, frame.size);
 		at = weft_shm_slot_end(slot, frame.size) - pool;
 		if (frame.kind != WEFT_SHM_JUMP)

@@ -6,6 +6,8 @@
 
 #include <sched.h>
 
+/* More than the link to itself ever takes of the pool. */
+#define OWN_LANES WEFT_MIB
 #define PING_TAG 0x70696e67
 
 struct fi_provider *fi_prov_ini(void);
@@ -132,7 +134,7 @@ static bool has_other_links(void)
 	bool found;
 
 	weft_service_lock();
-	found = port->listener.callers;
+	found = port->listener.callers || port->shm.remnants;
 	DL_FOREACH(port->links, link)
 		found |= link->incarnation != port->incarnation;
 	weft_service_unlock();
@@ -191,5 +193,6 @@ void subject_recover(void)
 	discard_messages();
 	ping_itself();
 	require(!subject.station->held);
+	require(subject.station->port.shm.pool.used < OWN_LANES);
 	renew_operations();
 }

@@ -32,6 +32,7 @@ int weft_shm_port_init(struct weft_shm_port *shm, const struct weft_settings *se
 
 void weft_shm_port_fini(struct weft_shm_port *shm)
 {
+	weft_shm_close_remnants(shm);
 	if (shm->pool.header)
 		weft_shm_pool_fini(&shm->pool);
 }

@@ -19,6 +19,7 @@ struct weft_shm_port {
 	struct weft_shm_link *bells[WEFT_SHM_BELLS];
 	struct weft_shm_pool pool; /* With no header if the link is off. */
 	_Atomic uint64_t silent_doorbell;
+	struct weft_shm_remnant *remnants; /* Under the service lock. */
 };
 
 int weft_shm_port_init(struct weft_shm_port *shm, const struct weft_settings *settings);

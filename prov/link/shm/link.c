@@ -6,6 +6,7 @@
 #include "link/shm/heaps.h"
 #include "link/shm/visit.h"
 
+#include <stdlib.h>
 #include <utlist.h>
 
 #define FIRST_LIMIT (WEFT_SHM_PAGE - WEFT_CACHE_LINE)
@@ -86,6 +87,59 @@ static void release_lane(struct weft_shm_writer *out)
 	weft_shm_pool_put(out->pool, lane_offset(out), WEFT_SHM_PAGE);
 }
 
+/* The lane of a closed link, which its peer may use until it hangs up too. */
+struct weft_shm_remnant {
+	struct weft_watch socket;
+	struct weft_shm_port *port;
+	struct weft_shm_remnant *prev, *next;
+	struct weft_shm_writer out;
+};
+
+static void remnant_close(struct weft_shm_remnant *remnant)
+{
+	weft_watch_close(&remnant->socket);
+	DL_DELETE(remnant->port->remnants, remnant);
+	free(remnant);
+}
+
+static void remnant_ready(struct weft_watch *watch, uint32_t events)
+{
+	struct weft_shm_remnant *remnant = container_of(watch, struct weft_shm_remnant, socket);
+
+	(void)events;
+	if (!weft_has_hung_up(watch->fd))
+		return;
+	release_lane(&remnant->out);
+	remnant_close(remnant);
+}
+
+/* Without memory for this, the lane is never reused. */
+static void release_lane_later(struct weft_link *link)
+{
+	struct weft_shm_remnant *remnant = malloc(sizeof(*remnant));
+
+	if (!remnant)
+		return;
+	*remnant = (struct weft_shm_remnant){.port = &link->port->shm, .out = link->shm.out};
+	shutdown(link->socket.fd, SHUT_WR);
+	weft_service_lock();
+	DL_APPEND(remnant->port->remnants, remnant);
+	weft_watch_move(&remnant->socket, &link->socket, remnant_ready);
+	if (weft_watch_change(&remnant->socket, EPOLLRDHUP))
+		remnant_close(remnant);
+	weft_service_unlock();
+}
+
+void weft_shm_close_remnants(struct weft_shm_port *port)
+{
+	struct weft_shm_remnant *remnant, *next;
+
+	weft_service_lock();
+	DL_FOREACH_SAFE(port->remnants, remnant, next)
+		remnant_close(remnant);
+	weft_service_unlock();
+}
+
 static void shm_fini(struct weft_link *link)
 {
 	struct weft_shm_link *shm = &link->shm;
@@ -96,9 +150,10 @@ static void shm_fini(struct weft_link *link)
 	weft_shm_unmap_heaps(link);
 	if (shm->their_pool)
 		weft_shm_pool_unmap(shm->their_pool);
-	/* A peer that is still there may still use the lane, so then it is never reused. */
 	if (!link->spoken || weft_link_has_hung_up(link))
 		release_lane(&shm->out);
+	else
+		release_lane_later(link);
 	shm->out.pool->lanes--;
 }
 
