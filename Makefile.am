@@ -26,5 +26,6 @@ include test/unit/Makefile.include
 include test/behaviour/Makefile.include
 include test/faults/Makefile.include
 include test/fuzz/Makefile.include
+include test/sched/Makefile.include
 include test/mpi/Makefile.include
 include test/tools/Makefile.include

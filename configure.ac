@@ -24,6 +24,8 @@ WEFT_REQUIRE([FABRIC], [libfabric >= 1.17], [libfabric-dev])
 WEFT_REQUIRE([SODIUM], [libsodium], [libsodium-dev])
 AC_CHECK_HEADER([uthash.h], [],
 		[AC_MSG_ERROR([uthash.h is missing; on Debian, install uthash-dev])])
+AC_CHECK_HEADER([CL/cl.h], [],
+		[AC_MSG_ERROR([CL/cl.h is missing; on Debian, install opencl-c-headers])])
 AC_CHECK_HEADER([bsd/sys/tree.h], [],
 		[AC_MSG_ERROR([bsd/sys/tree.h is missing; on Debian, install libbsd-dev])])
 

@@ -64,6 +64,7 @@ static int domain_ops_open(struct fid *fid, const char *name, uint64_t flags, vo
 		void *ops;
 	} extensions[] = {
 		{FI_WEFT_HEAP_OPS, &weft_heap_ops},
+		{FI_WEFT_SCHED_OPS, &weft_sched_ops},
 		{FI_WEFT_STATS_OPS, &weft_stats_ops},
 	};
 	const struct extension *found = NULL;

@@ -13,6 +13,7 @@
 struct weft_connection_request;
 struct weft_directory;
 struct weft_eq;
+struct weft_sched_object;
 
 /* Each `users` counts the objects opened from or bound to it; closing is -FI_EBUSY until 0. */
 
@@ -36,6 +37,7 @@ struct weft_domain {
 	uint32_t address_format;
 	int mr_mode;
 	uint64_t last_key;
+	struct weft_sched_object *schedulers;
 	bool mr_events; /* Registrations complete through `eq`. */
 	atomic_uint users;
 };
@@ -116,4 +118,5 @@ int weft_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep 
 
 /* The extensions. */
 extern struct fi_weft_heap_ops weft_heap_ops;
+extern struct fi_weft_sched_ops weft_sched_ops;
 extern struct fi_weft_stats_ops weft_stats_ops;

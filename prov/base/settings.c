@@ -236,6 +236,25 @@ static const char *parse_verbs_port(const char *text, void *field)
 	return NULL;
 }
 
+static const char *parse_name(const char *text, void *field)
+{
+	return memccpy(field, text, '\0', WEFT_NAME_SIZE) ? NULL : "longer than 63 bytes";
+}
+
+static const char *parse_path(const char *text, void *field)
+{
+	static_assert(sizeof((struct weft_sched_settings){0}.trace) >= VALUE_SIZE,
+		      "any value fits");
+
+	memcpy(field, text, strlen(text) + 1);
+	return NULL;
+}
+
+static const char *parse_workers(const char *text, void *field)
+{
+	return read_number_up_to(text, 4096, field) ? NULL : "expected a number from 0 to 4096";
+}
+
 #define FIELD(name) offsetof(struct weft_settings, name)
 
 static const struct setting table[] = {
@@ -267,6 +286,20 @@ static const struct setting table[] = {
 	 "Memory that stays registered with the RDMA device; 0 turns the cache off"},
 	{"CACHE_REGIONS", parse_size, FIELD(cache_regions), "16384",
 	 "Registrations that the cache keeps"},
+	{"SCHED_CLASS", parse_name, FIELD(sched.class), "fffs",
+	 "Which ready task is next: fifo or fffs"},
+	{"SCHED_POLICY", parse_name, FIELD(sched.policy), "earliest",
+	 "Which device takes a task: first_fit, round_robin, delay, hybrid or earliest"},
+	{"SCHED_EVICTION", parse_name, FIELD(sched.eviction), "lru",
+	 "Which data leaves a full device: lru or clean_first"},
+	{"SCHED_MEMORY", parse_size, FIELD(sched.memory), "0",
+	 "Memory of each OpenCL device for all processes' tasks; 0 for seven eighths"},
+	{"SCHED_WORKERS", parse_workers, FIELD(sched.workers), "0",
+	 "Threads for host tasks; 0 for one on each usable CPU"},
+	{"SCHED_LEDGER", parse_name, FIELD(sched.ledger), "node",
+	 "Processes that give the same name share the devices' memory"},
+	{"SCHED_TRACE", parse_path, FIELD(sched.trace), "",
+	 "Write a trace of tasks to this path, followed by .PID.N.json"},
 };
 
 void weft_settings_define(void)

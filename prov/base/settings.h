@@ -35,6 +35,16 @@ struct weft_verbs_settings {
 	int service_level, traffic_class;
 };
 
+#define WEFT_NAME_SIZE 64
+
+struct weft_sched_settings {
+	char class[WEFT_NAME_SIZE], policy[WEFT_NAME_SIZE], eviction[WEFT_NAME_SIZE];
+	char ledger[WEFT_NAME_SIZE];
+	char trace[512];
+	size_t memory; /* 0: most of each device. */
+	int workers;   /* 0: one for each usable CPU. */
+};
+
 struct weft_settings {
 	bool links[WEFT_LINK_KINDS];
 	char iface[512];
@@ -46,6 +56,7 @@ struct weft_settings {
 	bool direct_copy;
 	uint64_t stall_dump; /* Nanoseconds, or 0 for never. */
 	struct weft_verbs_settings verbs;
+	struct weft_sched_settings sched;
 	size_t cache_bytes, cache_regions;
 };
 

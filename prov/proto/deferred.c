@@ -135,6 +135,7 @@ static struct weft_deferred *create(struct weft_engine *engine, enum weft_deferr
 static void divert(struct weft_deferred *deferred, void **context, uint64_t *flags)
 {
 	deferred->context = *context;
+	deferred->injected = *flags & FI_INJECT;
 	*context = &deferred->hook;
 	*flags = (*flags & ~FI_INJECT) | FI_TRIGGER;
 }

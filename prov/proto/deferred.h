@@ -32,7 +32,7 @@ struct weft_deferred {
 	struct weft_observer *observer;
 
 	enum weft_deferred_kind kind;
-	bool posted;
+	bool posted, injected;
 	struct weft_hook hook;
 	struct weft_engine *engine;
 	struct weft_deferred *prev, *next;

@@ -6,16 +6,21 @@
 
 #include <stdio.h>
 
+void weft_fault_describe(const struct weft_fault *fault, char text[WEFT_ERROR_TEXT_SIZE])
+{
+	if (fault->peer)
+		snprintf(text, WEFT_ERROR_TEXT_SIZE, "peer %s: %s",
+			 weft_socket_text(&fault->peer->identity.socket).text, fault->cause);
+	else
+		snprintf(text, WEFT_ERROR_TEXT_SIZE, "%s", fault->cause);
+}
+
 void weft_post_fault(struct weft_outlet *outlet, const struct fi_cq_tagged_entry *entry,
 		     const struct weft_fault *fault)
 {
 	struct weft_cq_error error = {.error = fault->error, .overflow = fault->overflow};
 
-	if (fault->peer)
-		snprintf(error.text, sizeof(error.text), "peer %s: %s",
-			 weft_socket_text(&fault->peer->identity.socket).text, fault->cause);
-	else
-		memccpy(error.text, fault->cause, '\0', sizeof(error.text) - 1);
+	weft_fault_describe(fault, error.text);
 	if (outlet->cq)
 		weft_cq_post_error(outlet->cq, entry, &error);
 	else if (fault->error != FI_ECANCELED)

@@ -27,6 +27,8 @@ struct weft_fault {
 	size_t overflow;
 };
 
+void weft_fault_describe(const struct weft_fault *fault, char text[WEFT_ERROR_TEXT_SIZE]);
+
 struct weft_ending {
 	const struct fi_cq_tagged_entry *entry;
 	const struct weft_fault *fault; /* Or NULL, and then the rest are as for weft_report. */

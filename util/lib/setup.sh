@@ -6,7 +6,7 @@ build_root=$PWD/build
 jobs=$(nproc)
 
 build_packages=(gcc libc6-dev make autoconf automake libtool pkgconf libfabric-dev libsodium-dev
-	uthash-dev libbsd-dev libibverbs-dev)
+	uthash-dev libbsd-dev opencl-c-headers libibverbs-dev)
 
 # Each build tree's options for configure.
 declare -A build_options=(
