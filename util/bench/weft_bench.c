@@ -13,6 +13,7 @@ static const struct command {
 	{"providers", providers_main, "time providers side by side (the default)"},
 	{"heap", heap_main, "time Weft's allocator beside malloc"},
 	{"rcache", rcache_main, "time a hit in Weft's registration cache"},
+	{"scale", scale_main, "measure Weft with very many peers"},
 	{"serve", serve_main, "run the second process for a weft_bench on another host"},
 };
 

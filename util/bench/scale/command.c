@@ -1,0 +1,102 @@
+/* weft_bench scale: its options, and its table. */
+#include <getopt.h>
+#include <string.h>
+#include <strings.h>
+
+#include "../commands.h"
+#include "../parse.h"
+#include "scale.h"
+
+#define LARGEST_COUNT 1000000000
+
+static const struct test {
+	const char *name;
+	void (*run)(size_t count);
+	size_t usual_count;
+	const char *summary;
+} tests[] = {
+	{"pairs", scale_pairs, 300, "local processes, each talking to all others"},
+	{"av", scale_av, 1000000, "addresses inserted into an AV"},
+	{"storm", scale_storm, 4096, "TCP peers that connect to one server at once"},
+	{"clients", scale_clients, 10000, "short-lived clients of one server, on each link"},
+	{"flood", scale_flood, 16, "senders that flood a receiver which posts nothing"},
+	{"lock", scale_lock, 100000, "posts by one thread while another polls"},
+};
+
+static const struct test *running;
+static size_t running_count;
+
+void scale_report(const char *figure, double value, const char *unit, double target)
+{
+	printf("%-8s %9zu  %-36s %10.2f %s", running->name, running_count, figure, value, unit);
+	if (target != NO_TARGET)
+		printf("%*s %s (at most %g)", 4 - (int)strlen(unit), "",
+		       value <= target ? "met" : "missed", target);
+	putchar('\n');
+	fflush(stdout);
+}
+
+static void print_usage(void)
+{
+	puts("Usage: weft_bench scale [--tests LIST] [--count N]\n"
+	     "Measure Weft with many peers, on loopback. --count replaces each test's usual "
+	     "count.\n");
+	for (size_t i = 0; i < ARRAY_LENGTH(tests); i++)
+		printf("  %-8s %8zu %s\n", tests[i].name, tests[i].usual_count, tests[i].summary);
+}
+
+static unsigned parse_tests(char *text)
+{
+	struct word_list names;
+	unsigned chosen = 0;
+
+	parse_words("--tests", text, &names);
+	for (size_t name = 0; name < names.count; name++) {
+		size_t i = 0;
+
+		while (i < ARRAY_LENGTH(tests) && strcasecmp(names.words[name], tests[i].name) != 0)
+			i++;
+		if (i == ARRAY_LENGTH(tests))
+			fail_usage("--tests: there is no test '%s'; see scale --help",
+				   names.words[name]);
+		chosen |= 1U << i;
+	}
+	return chosen;
+}
+
+int scale_main(int argc, char **argv)
+{
+	static const struct option options[] = {{"tests", required_argument, NULL, 't'},
+						{"count", required_argument, NULL, 'n'},
+						{"help", no_argument, NULL, 'h'},
+						{0}};
+	unsigned chosen = ~0U;
+	size_t count = 0;
+
+	for (int option; (option = getopt_long(argc, argv, "t:n:h", options, NULL)) != -1;) {
+		if (option == 't') {
+			chosen = parse_tests(optarg);
+		} else if (option == 'n') {
+			count = parse_number("--count", optarg, 2, LARGEST_COUNT);
+		} else if (option == 'h') {
+			print_usage();
+			return EXIT_SUCCESS;
+		} else {
+			return EXIT_USAGE;
+		}
+	}
+	if (optind < argc)
+		fail_usage("scale takes no argument '%s'; see scale --help", argv[optind]);
+	for (size_t i = 0; i < ARRAY_LENGTH(tests); i++) {
+		if (!(chosen & 1U << i))
+			continue;
+		running = &tests[i];
+		running_count = count ? count : running->usual_count;
+		if (crowd_spawn()) {
+			running->run(running_count);
+			crowd_leave();
+		}
+		crowd_reap();
+	}
+	return EXIT_SUCCESS;
+}
