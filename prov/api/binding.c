@@ -228,7 +228,7 @@ void weft_ep_unbind_queues(struct weft_ep *ep)
 		--*binding->users;
 		free(binding);
 	}
-	if (ep->av) {
+	if (ep->station && ep->av) {
 		DL_DELETE(ep->av->bindings, &ep->av_binding);
 		ep->station->directory = NULL;
 	}

@@ -54,7 +54,7 @@ static int defer(struct weft_ep *ep, struct post post, struct fi_triggered_conte
 {
 	struct weft_domain *domain = ep->domain;
 	struct weft_deferred *deferred;
-	struct weft_counter *counter;
+	struct weft_counter *counter = NULL;
 
 	if (!context)
 		return weft_refuse(FI_EINVAL, EP_DATA, "FI_TRIGGER needs a fi_triggered_context");

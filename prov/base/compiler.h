@@ -5,6 +5,8 @@
 
 #define weft_likely(condition) __builtin_expect(!!(condition), 1)
 #define weft_unlikely(condition) __builtin_expect(!!(condition), 0)
+/* An invariant that the static analyzer cannot see. UBSan checks it. */
+#define weft_assume(condition) ((condition) ? (void)0 : __builtin_unreachable())
 
 #define WEFT_INLINE static inline __attribute__((always_inline))
 #define WEFT_NOINLINE __attribute__((noinline))

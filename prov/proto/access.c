@@ -198,6 +198,7 @@ static enum weft_start start(struct weft_op *op, const struct weft_access *acces
 
 enum weft_start weft_access_start(struct weft_op *op)
 {
+	weft_assume(op->saved);
 	return start(op, &op->saved->access);
 }
 

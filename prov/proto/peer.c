@@ -96,8 +96,8 @@ int weft_peer_find(struct weft_station *station, fi_addr_t address, struct weft_
 	peer->address = *entry;
 
 	int ret = weft_peer_place(station, peer, index);
+	*found = ret ? NULL : peer;
 	weft_peer_put(station, peer);
-	*found = weft_peer_at(station, index);
 	return ret;
 }
 

@@ -151,6 +151,7 @@ ssize_t weft_probe(struct weft_receiver *receiver, const struct weft_receive *re
 	struct weft_message *message = NULL;
 	struct weft_op *op;
 
+	weft_assume(receiver->station || !receiver->directed);
 	if (request.flags & FI_PEEK && receiver->station)
 		weft_station_progress(receiver->station);
 	if (!(request.flags & FI_PEEK)) {

@@ -2,7 +2,6 @@
 # The Debian package builds, and works with no path set.
 # packages: build-essential debhelper fakeroot openmpi-bin libopenmpi-dev
 # seconds: 40
-# default: no
 
 . util/lib/release.sh
 
