@@ -95,7 +95,7 @@ JOB_TEST(silent_caller_is_dropped_in_time, .ranks = 3, .only = SHM_AND_TCP, PEER
 static void crowd_listener(struct rank *self, size_t most_kept)
 {
 	size_t descriptors = open_descriptors();
-	int sockets[900];
+	int sockets[900] = {0};
 
 	barrier_idle(self);
 	for (size_t i = 0; i < ARRAY_SIZE(sockets) && self->id == STRANGER; i++)
