@@ -1,4 +1,5 @@
 /* One thread times each of its posts, while another polls the same endpoint without pause. */
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -30,11 +31,24 @@ static int by_value(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
+/* Returns the longest time that the thread lost meanwhile, which is none of the provider's doing.
+ */
+static double spin_until(double end)
+{
+	double longest = 0;
+
+	for (double last = clock_seconds(), now; last < end; last = now) {
+		now = clock_seconds();
+		longest = fmax(longest, now - last);
+	}
+	return longest;
+}
+
 void scale_lock(size_t count)
 {
 	struct contest contest = {.count = count};
 	struct endpoint *member = &contest.member;
-	double *times = allocate(count, sizeof(*times));
+	double *times = allocate(count, sizeof(*times)), longest_pause = 0;
 	pthread_t poller;
 
 	member_open(member, "shm", VARY_THREAD_SAFE);
@@ -57,8 +71,7 @@ void scale_lock(size_t count)
 		if (status != -FI_EAGAIN)
 			require_success("fi_tinject", status);
 		i += !status;
-		while (clock_seconds() - start < GAP_SECONDS)
-			continue;
+		longest_pause = fmax(longest_pause, spin_until(start + GAP_SECONDS));
 	}
 	pthread_join(poller, NULL);
 	member_close(member);
@@ -67,5 +80,6 @@ void scale_lock(size_t count)
 	scale_report("median post", times[count / 2] * 1e6, "us", NO_TARGET);
 	scale_report("99.9th percentile", times[count - 1 - count / 1000] * 1e6, "us", NO_TARGET);
 	scale_report("slowest post", times[count - 1] * 1e6, "us", 1000);
+	scale_report("longest pause between posts", longest_pause * 1e6, "us", NO_TARGET);
 	free(times);
 }
