@@ -54,6 +54,9 @@ WEFT_NOINLINE static bool take_any_input(struct weft_conn *conn, const struct we
 
 	if (verdict == WEFT_MALFORMED || weft_link_is_corrupt(link))
 		weft_conn_break(conn, FI_EIO, "it sent a malformed frame");
+	/* Nothing else would wake a sleeper for another try. */
+	if (verdict == WEFT_LATER)
+		weft_port_set_alarm(link->port);
 	if (more || verdict == WEFT_LATER || !link->ended)
 		return steps;
 

@@ -2,17 +2,25 @@
  */
 #include "injection.h"
 #include "attempt.h"
+#include "workout.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* Fewer would mean that the calls are not being counted. */
 #define LEAST_CALLS 80
 
 static atomic_long calls_to_go;
 static atomic_bool injected;
+/* Until then every malloc fails. */
+static _Atomic double famine_end;
 
 bool injection_is_due(const char *call)
 {
+	if (famine_end && strcmp(call, "malloc") == 0 && now() < famine_end) {
+		injected = true;
+		return true;
+	}
 	if (calls_to_go <= 0 || --calls_to_go)
 		return false;
 	fprintf(stderr, "failing %s\n", call);
@@ -55,4 +63,31 @@ JOB_TEST(each_call_fails_once, .prepare = want_rma, INJECTING)
 JOB_TEST(each_call_fails_once_under_auto_progress, .prepare = want_auto_rma, INJECTING)
 {
 	fail_each_call(self);
+}
+
+/* The first message cannot be kept at first, and nothing more will come to wake the receiver. */
+JOB_TEST(sleeper_retries_a_message_that_found_no_memory, .ranks = 2, .prepare = prepare_workout,
+	 .only = SHM_AND_TCP, .patience = 5)
+{
+	struct message first = MESSAGE(.size = SMALL, .tag = 1, .call = CALL_INJECT);
+	struct message second = MESSAGE(.size = SMALL, .tag = 2, .call = CALL_INJECT);
+
+	round_trip(self);
+	barrier(self);
+	barrier_idle(self);
+	if (self->id == SENDER) {
+		post_send(self, RECEIVER, first);
+		post_send(self, RECEIVER, second);
+		notify(self, RECEIVER);
+		await_notice_idle(self, RECEIVER);
+		return;
+	}
+
+	struct op *receive = post_receive(self, SENDER, second);
+
+	await_notice_idle(self, SENDER);
+	famine_end = now() + 0.3;
+	finish(receive);
+	finish(post_receive(self, SENDER, first));
+	notify(self, SENDER);
 }
