@@ -58,9 +58,10 @@ AS_IF([test "${enable_sanitizer:-no}" != no],
        WEFT_CFLAGS="$WEFT_CFLAGS -fno-omit-frame-pointer"])
 
 dnl Instrumentation makes the first warning false. The second is about fences, and ours order
-dnl accesses against other processes, which ThreadSanitizer does not see anyway.
+dnl accesses against other processes, which ThreadSanitizer does not see anyway. Clang has neither.
 AS_IF([test "${enable_sanitizer:-no}" != no],
-      [WEFT_CFLAGS="$WEFT_CFLAGS -Wno-maybe-uninitialized -Wno-tsan"])
+      [WEFT_CFLAGS="$WEFT_CFLAGS -Wno-unknown-warning-option"
+       WEFT_CFLAGS="$WEFT_CFLAGS -Wno-maybe-uninitialized -Wno-tsan"])
 
 AC_SUBST([WEFT_CFLAGS])
 AC_CONFIG_FILES([Makefile weft.pc:include/weft.pc.in])

@@ -6,6 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* ThreadSanitizer would keep 16 GiB of real memory for each buffer. */
+#ifndef __SANITIZE_THREAD__
+
 #define WINDOW (2 * MIB)
 /* The first and last windows are private: an offset cut to 32 bits puts the tail on the head. */
 #define TAIL_OFFSET (4096 * MIB)
@@ -66,3 +69,5 @@ JOB_TEST(message_over_four_gibibytes, .ranks = 2, .only = ONCE_PER_LINK & ON_ANY
 	expect(link_report(self->board, self->id, self->config->link,
 			   self->id == SENDER ? "sent_bytes" : "received_bytes") >= MESSAGE_SIZE);
 }
+
+#endif
