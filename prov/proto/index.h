@@ -1,6 +1,7 @@
 /*
  * A hash table whose buckets keep the order of insertion, equal keys included. uthash cannot hold
  * equal keys, and its 56-byte handle would double the size of an unexpected message.
+ * `weft_bench index` times the two.
  */
 #pragma once
 

@@ -24,7 +24,7 @@ static size_t eager_size(const struct weft_op *op)
 	if (must_hold(op) || weft_message_cost(size, 0) > conn->credit)
 		return 0;
 	if (weft_link_is_local(&conn->link))
-		return weft_link_prefers_ring(&conn->link, op->size) ? op->size : 0;
+		return size == op->size && weft_link_prefers_ring(&conn->link, size) ? size : 0;
 	/* Behind other rendezvous, a round trip is hidden already. */
 	return size < op->size && (is_verbs || conn->issued) ? 0 : size;
 }

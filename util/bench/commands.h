@@ -6,6 +6,7 @@ typedef int command_main(int argc, char **argv);
 
 command_main providers_main;
 command_main heap_main;
+command_main index_main;
 command_main rcache_main;
 command_main scale_main;
 command_main serve_main;

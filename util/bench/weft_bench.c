@@ -14,6 +14,7 @@ static const struct command {
 	{"heap", heap_main, "time Weft's allocator beside malloc"},
 	{"rcache", rcache_main, "time a hit in Weft's registration cache"},
 	{"scale", scale_main, "measure Weft with very many peers"},
+	{"index", index_main, "time the matcher's hash table beside uthash"},
 	{"serve", serve_main, "run the second process for a weft_bench on another host"},
 };
 

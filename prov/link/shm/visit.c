@@ -56,10 +56,10 @@ bool weft_link_prefers_ring(struct weft_link *link, size_t size)
 {
 	struct weft_shm_link *shm = &link->shm;
 
-	if (size <= WEFT_SHM_RING_SIZES || size > WEFT_SHM_EITHER_SIZES)
-		return size <= WEFT_SHM_RING_SIZES;
-	if (!link->open || !weft_link_can_copy(link))
+	if (size <= WEFT_SHM_RING_SIZES || (link->open && !weft_link_can_copy(link)))
 		return true;
+	if (size > WEFT_SHM_EITHER_SIZES)
+		return false;
 
 	size_t kib = size / WEFT_KIB;
 	if (kib * shm->kib_time <= shm->call_time + HANDSHAKE_TIME + kib * SPLIT_KIB_TIME)
