@@ -8,6 +8,8 @@
 #define STRANGER BYSTANDER
 /* The most that a listener keeps waiting for their hello. */
 #define CALLER_LIMIT 512
+/* What the links between the other two ranks may take, at their busiest. */
+#define GENUINE_DESCRIPTORS 8
 
 static enum weft_link_kind kind_of(const struct rank *self)
 {
@@ -57,11 +59,11 @@ static void misbehave(struct rank *self, uint64_t seed)
 	expect_refusal_of(call(self, RECEIVER, &challenge), &hello);
 }
 
-static void await_descriptors(struct rank *self, size_t count)
+static void await_descriptors(struct rank *self, size_t most)
 {
-	for (double deadline = now() + self->patience; open_descriptors() != count; usleep(1000))
+	for (double deadline = now() + self->patience; open_descriptors() > most; usleep(1000))
 		expect_that(now() < deadline, "%zu descriptors are open, not %zu",
-			    open_descriptors(), count);
+			    open_descriptors(), most);
 }
 
 JOB_TEST(junk_and_wrong_hellos_are_dropped, .ranks = 3, .only = SHM_AND_TCP, NEVER_TIME_OUT)
@@ -76,7 +78,7 @@ JOB_TEST(junk_and_wrong_hellos_are_dropped, .ranks = 3, .only = SHM_AND_TCP, NEV
 		misbehave(self, i);
 	ping_pong(self, 50);
 	barrier(self);
-	await_descriptors(self, descriptors);
+	await_descriptors(self, descriptors + GENUINE_DESCRIPTORS);
 	cancel(any);
 	if (self->id == RECEIVER)
 		expect_logged(self->board, RECEIVER, "another wire version");
@@ -103,7 +105,7 @@ static void crowd_listener(struct rank *self, size_t most_kept)
 	barrier_idle(self);
 	ping_pong(self, 10);
 	if (self->id == RECEIVER)
-		expect(open_descriptors() <= descriptors + most_kept + 4);
+		expect(open_descriptors() <= descriptors + most_kept + GENUINE_DESCRIPTORS);
 	barrier_idle(self);
 	for (size_t i = 0; i < ARRAY_SIZE(sockets) && self->id == STRANGER; i++)
 		close(sockets[i]);

@@ -34,9 +34,12 @@ static void send_greeting(int socket, uint8_t plan, struct input input,
 					 .lane = sizeof(struct weft_shm_header)};
 	size_t size = plan & CUT_SHORT && !(plan & DIALED) ? input.size : sizeof(greeting);
 	int gift = make_gift(plan);
+	uint8_t bytes[sizeof(greeting)];
 
-	for (size_t i = 0; i < sizeof(greeting); i++)
-		((uint8_t *)&greeting)[i] ^= take_byte(&input);
+	memcpy(bytes, &greeting, sizeof(bytes));
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		bytes[i] ^= take_byte(&input);
+	memcpy(&greeting, bytes, sizeof(bytes));
 	/* The opponent's token is the subject's own. */
 	if (plan & SIGNED)
 		weft_greeting_sign(&greeting, &subject.station->port.listener.secret, nonce);

@@ -35,9 +35,11 @@ static int by_value(const void *a, const void *b)
  */
 static double spin_until(double end)
 {
-	double longest = 0;
+	double longest = 0, now = clock_seconds();
 
-	for (double last = clock_seconds(), now; last < end; last = now) {
+	while (now < end) {
+		double last = now;
+
 		now = clock_seconds();
 		longest = fmax(longest, now - last);
 	}
