@@ -13,7 +13,6 @@
 struct weft_connection_request;
 struct weft_directory;
 struct weft_eq;
-struct weft_sched_object;
 
 /* Each `users` counts the objects opened from or bound to it; closing is -FI_EBUSY until 0. */
 
@@ -37,7 +36,6 @@ struct weft_domain {
 	uint32_t address_format;
 	int mr_mode;
 	uint64_t last_key;
-	struct weft_sched_object *schedulers;
 	bool mr_events; /* Registrations complete through `eq`. */
 	atomic_uint users;
 };

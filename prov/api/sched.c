@@ -7,6 +7,7 @@
 #include "api/unsupported.h"
 #include "base/service.h"
 #include "base/system.h"
+#include "sched/describe.h"
 #include "sched/opencl/library.h"
 
 #include <stdio.h>
@@ -179,9 +180,8 @@ static void release(struct weft_sched_object *object)
 		free(binding);
 	}
 	weft_trigger_disarm(&object->delivery, &domain->engine.agenda);
-	if (object->prev)
-		DL_DELETE(domain->schedulers, object);
 	weft_unlock(&domain->lock);
+	weft_exhibit_withdraw(&object->exhibit);
 	if (object->sched)
 		weft_sched_close(object->sched);
 	if (object->source.fd >= 0)
@@ -227,6 +227,12 @@ static struct fi_ops sched_fid_ops = FID_OPS(sched_close);
 static struct fi_ops kernel_fid_ops = FID_OPS(weft_kernel_close);
 static struct fi_ops buffer_fid_ops = FID_OPS(weft_buffer_close);
 
+static void describe(const struct weft_exhibit *exhibit, struct weft_survey *survey)
+{
+	weft_sched_describe(container_of(exhibit, struct weft_sched_object, exhibit)->sched,
+			    exhibit->number, survey);
+}
+
 static int set_up(struct weft_sched_object *object, const struct fi_weft_sched_attr *attr)
 {
 	struct weft_domain *domain = object->domain;
@@ -241,9 +247,7 @@ static int set_up(struct weft_sched_object *object, const struct fi_weft_sched_a
 		return ret;
 	object->cq = attr->cq ? &weft_cq_of(&attr->cq->fid)->queue : NULL;
 	object->counter = attr->cntr ? &weft_counter_of(&attr->cntr->fid)->counter : NULL;
-	weft_lock(&domain->lock);
-	DL_APPEND(domain->schedulers, object);
-	weft_unlock(&domain->lock);
+	weft_exhibit_show(&object->exhibit, describe, &domain->lock);
 	return 0;
 }
 
@@ -292,22 +296,6 @@ static int sched_stats(struct fid_weft_sched *fid, size_t index, struct fi_weft_
 	struct weft_sched_object *object;
 
 	return check_call(fid, stats, &object) ?: weft_sched_stats(object->sched, index, stats);
-}
-
-void weft_domain_visit_devices(const struct weft_domain *domain, void *context,
-			       void (*visit)(void *context, const struct fi_weft_device *device,
-					     const struct fi_weft_device_stats *stats))
-{
-	const struct weft_sched_object *object;
-	struct fi_weft_device_stats stats;
-	struct fi_weft_device device;
-
-	DL_FOREACH(domain->schedulers, object) {
-		for (size_t i = 0; !weft_sched_stats(object->sched, i, &stats) &&
-				   !weft_sched_device(object->sched, i, &device);
-		     i++)
-			visit(context, &device, &stats);
-	}
 }
 
 static int sched_kernel(struct fid_weft_sched *fid, const struct fi_weft_kernel_attr *attr,

@@ -16,7 +16,7 @@ struct weft_sched_object {
 	struct fid_weft_sched fid;
 	struct weft_domain *domain;
 	struct weft_sched *sched;
-	struct weft_sched_object *prev, *next; /* In the domain. */
+	struct weft_exhibit exhibit;
 	struct weft_sched_owner owner;
 	unsigned epoch;
 
@@ -44,8 +44,3 @@ void weft_ties_begin(struct weft_ties *ties);
 void weft_ties_cancel(struct weft_ties *ties);
 void weft_ties_cancel_all(struct weft_sched_object *object);
 void weft_ties_close(struct weft_ties *ties);
-
-/* For a statistics tool, under the domain's lock: visits each device of each scheduler. */
-void weft_domain_visit_devices(const struct weft_domain *domain, void *context,
-			       void (*visit)(void *context, const struct fi_weft_device *device,
-					     const struct fi_weft_device_stats *stats));

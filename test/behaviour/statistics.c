@@ -2,6 +2,7 @@
 #include "harness/harness.h"
 
 #include <rdma/fi_ext_weft.h>
+#include <rdma/fi_trigger.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,6 +120,47 @@ JOB_TEST(heaps_and_counters_are_shown_while_open, .ranks = 1, .only = ON(CONFIG_
 	expect_ok(heaps->close(heap));
 	expect_ok(fi_close(&counter->fid));
 	expect_equal(stats_of(self)->sum(self->domain, "heaps", NULL, "size", &value), -FI_ENODATA);
+}
+
+JOB_TEST(a_cache_shows_its_registrations, .ranks = 2, .only = ON(CONFIG_VERBS))
+{
+	transfer(self, SENDER, RECEIVER, MESSAGE(.size = LARGE, .tag = TAG));
+	expect(sum(self, "caches", NULL, "misses") > 0);
+	expect(sum(self, "caches", NULL, "regions") > 0);
+}
+
+static int do_nothing(void *const *arguments, void *context)
+{
+	(void)arguments;
+	(void)context;
+	return 0;
+}
+
+JOB_TEST(a_scheduler_shows_its_tasks, .ranks = 1, .only = ON(CONFIG_SHM),
+	 .traffic = TRAFFIC_UNCHECKED)
+{
+	struct fid_cntr *done = rank_open_counter(self);
+	struct fid_cntr *gate = rank_open_counter(self);
+	const struct fi_weft_task task = {.type = FI_WEFT_COMPUTE,
+					  .function = do_nothing,
+					  .thresholds = &(struct fi_trigger_threshold){gate, 1},
+					  .threshold_count = 1};
+	struct fi_weft_sched_ops *ops;
+	struct fid_weft_sched *sched;
+
+	expect_ok(fi_open_ops(&self->domain->fid, FI_WEFT_SCHED_OPS, 0, (void **)&ops, NULL));
+	expect_ok(
+		ops->open(self->domain, &(struct fi_weft_sched_attr){.cntr = done}, &sched, NULL));
+	for (int i = 0; i < 3; i++)
+		expect_ok(ops->submit(sched, &task, NULL));
+	expect_equal(sum(self, "schedulers", NULL, "tasks"), 3);
+	expect_ok(fi_cntr_add(gate, 1));
+	expect_ok(fi_cntr_wait(done, 3, -1));
+	expect_equal(sum(self, "schedulers", NULL, "tasks"), 0);
+	expect_equal(sum(self, "devices", NULL, "tasks"), 3);
+	expect_ok(fi_close(&sched->fid));
+	expect_ok(fi_close(&gate->fid));
+	expect_ok(fi_close(&done->fid));
 }
 
 JOB_TEST(another_domain_is_left_out, .ranks = 1, .only = ON(CONFIG_SHM),

@@ -1,7 +1,9 @@
 # shellcheck shell=bash disable=SC2154
 # weft_info's findings, remedies and launch lines.
-# packages: openmpi-bin libopenmpi-dev
+# packages: openmpi-bin libopenmpi-dev pocl-opencl-icd
 # seconds: 6
+
+export POCL_CACHE_DIR=$build_root/pocl
 
 # run_info STATUS [LAUNCHER...]: each finding, with its remedy, becomes one line of $scratch/found.
 run_info() {
@@ -22,10 +24,14 @@ finds_what_works() {
 	found 'interface ok lo, 127.0.0.1,'
 	found 'shm ok carried a message'
 	found 'tcp ok carried a message'
+	found 'host ok [0-9]+ worker'
+	found 'OpenCL device 1 ok .* [0-9]+ compute units'
 	found 'setting limited FI_WEFT_LINK has no meaning'
 	found 'setting ok FI_WEFT_AUTH_KEY is set'
 	[[ $(<"$scratch/output") != *hunter2* ]]
-	run_info 0 env FI_WEFT_LINKS=tcp FI_WEFT_DIRECT_COPY=off "$build/util/weft_run"
+	run_info 0 env FI_WEFT_LINKS=tcp FI_WEFT_DIRECT_COPY=off OCL_ICD_VENDORS="$scratch" \
+		"$build/util/weft_run"
+	found 'OpenCL none .* Remedy: install'
 	found 'plugin ok '
 	found 'shm off '
 	found 'cross-process copies off '

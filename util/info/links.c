@@ -2,37 +2,14 @@
 #include "base/clock.h"
 #include "finding.h"
 #include "probes.h"
+#include "trial.h"
 
 #include <rdma/fi_cm.h>
-#include <rdma/fi_domain.h>
-#include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define PATIENCE (5 * WEFT_SECOND)
-
-struct trial {
-	struct fi_info *info;
-	struct fid_fabric *fabric;
-	struct fid_domain *domain;
-	struct fid_av *av;
-	struct fid_cq *cq;
-	struct fid_ep *sender, *receiver;
-	char received[8];
-	char problem[WEFT_ERROR_TEXT_SIZE];
-};
-
-static bool succeeds(struct trial *trial, const char *call, ssize_t status)
-{
-	if (status < 0)
-		snprintf(trial->problem, sizeof(trial->problem), "%s: %s", call,
-			 fi_strerror((int)-status));
-	return status >= 0;
-}
-
-#define attempt(trial, function, ...) succeeds(trial, #function, function(__VA_ARGS__))
 
 static bool open_endpoint(struct trial *trial, struct fid_ep **ep)
 {
@@ -44,14 +21,10 @@ static bool open_endpoint(struct trial *trial, struct fid_ep **ep)
 
 static bool open_all(struct trial *trial)
 {
-	struct fi_cq_attr cq_attr = {.wait_obj = FI_WAIT_UNSPEC};
 	struct fi_av_attr av_attr = {0};
 
-	return succeeds(trial, "fi_getinfo", find_weft(&trial->info)) &&
-	       attempt(trial, fi_fabric, trial->info->fabric_attr, &trial->fabric, NULL) &&
-	       attempt(trial, fi_domain, trial->fabric, trial->info, &trial->domain, NULL) &&
+	return trial_open(trial) &&
 	       attempt(trial, fi_av_open, trial->domain, &av_attr, &trial->av, NULL) &&
-	       attempt(trial, fi_cq_open, trial->domain, &cq_attr, &trial->cq, NULL) &&
 	       open_endpoint(trial, &trial->sender) && open_endpoint(trial, &trial->receiver);
 }
 
@@ -86,19 +59,6 @@ static bool pass_message(struct trial *trial)
 			memcmp(sent, trial->received, sizeof(sent)) ? -FI_ECRC : 0);
 }
 
-static void close_all(struct trial *trial)
-{
-	/* Each object starts with its fid. */
-	struct fid *fids[] = {(struct fid *)trial->sender, (struct fid *)trial->receiver,
-			      (struct fid *)trial->cq,	   (struct fid *)trial->av,
-			      (struct fid *)trial->domain, (struct fid *)trial->fabric};
-
-	for (size_t i = 0; i < count_of(fids); i++)
-		if (fids[i])
-			fi_close(fids[i]);
-	fi_freeinfo(trial->info);
-}
-
 static const struct advice {
 	const char *use, *remedy;
 } advice[WEFT_LINK_KINDS] = {
@@ -127,7 +87,7 @@ static bool probe_link(enum weft_link_kind kind)
 		finding(weft_link_names[kind], VERDICT_LIMITED, "%s", trial.problem);
 		remedy("%s; FI_LOG_LEVEL=info tells more", advice[kind].remedy);
 	}
-	close_all(&trial);
+	trial_close(&trial);
 	return works;
 }
 

@@ -4,8 +4,6 @@
 #include "base/iface.h"
 #include "base/settings.h"
 
-#include <rdma/fabric.h>
-
 /* Before any other use of libfabric. Afterwards libfabric finds the plugin in `dir`. */
 void probe_plugin(const char *dir);
 /* False if one is bad. */
@@ -20,6 +18,4 @@ void probe_barriers(void);
 void probe_monitor(void);
 void probe_huge_pages(void);
 void probe_limits(void);
-
-/* What Weft offers for FI_EP_RDM, as fi_getinfo gives it. */
-int find_weft(struct fi_info **info);
+void probe_devices(void);

@@ -4,26 +4,13 @@
 #include "probes.h"
 
 #include <arpa/inet.h>
-#include <rdma/fi_errno.h>
+#include <rdma/fabric.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define SETTING_PREFIX "FI_WEFT_"
-
-int find_weft(struct fi_info **info)
-{
-	struct fi_info *hints = fi_allocinfo();
-	int ret = -FI_ENOMEM;
-
-	if (hints && (hints->fabric_attr->prov_name = strdup("weft"))) {
-		hints->ep_attr->type = FI_EP_RDM;
-		ret = fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, info);
-	}
-	fi_freeinfo(hints);
-	return ret;
-}
 
 /* Only a plugin that has loaded defines settings, and it does so even if they are bad. */
 static bool is_defined(const char *name, size_t length)

@@ -64,7 +64,7 @@ static void print_launch_lines(const char *plugin_dir)
 	};
 
 	heading("To start a job");
-	for (size_t i = 0; i < count_of(clients); i++)
+	for (size_t i = 0; i < ARRAY_LENGTH(clients); i++)
 		printf("  %-10sweft_run %s -n 4 ./app\n", clients[i].name, clients[i].launcher);
 	puts("  That is Sandia OpenSHMEM; Open MPI's own SHMEM cannot use libfabric.");
 
@@ -72,7 +72,7 @@ static void print_launch_lines(const char *plugin_dir)
 	printf("  %-10sexport FI_PROVIDER_PATH=", "First");
 	print_for_shell(plugin_dir);
 	print_selections(NULL);
-	for (size_t i = 0; i < count_of(clients); i++) {
+	for (size_t i = 0; i < ARRAY_LENGTH(clients); i++) {
 		printf("\n  %-9s", clients[i].name);
 		print_selections(clients[i].name);
 		printf(" \\\n%12s%s%s -n 4 ./app", "", clients[i].launcher, clients[i].addition);
@@ -93,8 +93,11 @@ static void probe_machine(const struct weft_settings *settings)
 	probe_huge_pages();
 
 	heading("Links");
-	if (probe_interface(settings, &iface))
+	if (probe_interface(settings, &iface)) {
 		probe_links(settings, probe_rdma(settings, &iface));
+		heading("Devices for the scheduler");
+		probe_devices();
+	}
 
 	heading("Limits");
 	probe_limits();
