@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # fabtests 1.17 over shared memory, over TCP, and on libfabric 2.
 # packages: xz-utils
-# seconds: 120
+# seconds: 130
 
 # run_fabtests LINK NAME
 run_fabtests() {

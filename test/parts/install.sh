@@ -2,7 +2,6 @@
 # make distcheck; the archive and a git clone each install and run an MPI job.
 # packages: git openmpi-bin libopenmpi-dev
 # seconds: 100
-# default: no
 
 . util/lib/release.sh
 

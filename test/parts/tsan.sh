@@ -3,5 +3,8 @@
 # packages: nftables
 # seconds: 140
 
+# The other configurations vary nothing that this part is about.
+export BEHAVIOUR_CONFIG=shm,tcp4
+
 need_build tsan
 check_test_programs 1

@@ -1,5 +1,5 @@
 /* Runs the registered jobs. Each file is a Check suite and each job a case, so CK_RUN_SUITE=probe
- * or CK_RUN_CASE=peek_misses picks some; BEHAVIOUR_CONFIG=tcp4 picks a link configuration, and
+ * or CK_RUN_CASE=peek_misses picks some; BEHAVIOUR_CONFIG=shm,tcp4 picks link configurations, and
  * BEHAVIOUR_SLOWDOWN=10 makes every time limit ten times as long. */
 #include "expect.h"
 #include "job.h"
@@ -31,12 +31,8 @@ void job_register(const struct job *job, const TTest *test)
 	registered++;
 }
 
-static unsigned chosen_configs(void)
+static unsigned config_named(const char *choice)
 {
-	const char *choice = getenv("BEHAVIOUR_CONFIG");
-
-	if (!choice || !*choice)
-		return ON_ANY_MACHINE;
 	for (int id = 0; id < CONFIG_COUNT; id++)
 		if (strcasecmp(choice, link_configs[id].name) == 0)
 			return ON(id);
@@ -45,6 +41,18 @@ static unsigned chosen_configs(void)
 		fprintf(stderr, " %s", link_configs[id].name);
 	fprintf(stderr, "\n");
 	exit(EXIT_FAILURE);
+}
+
+static unsigned chosen_configs(void)
+{
+	const char *choices = getenv("BEHAVIOUR_CONFIG");
+	unsigned configs = 0;
+
+	if (!choices || !*choices)
+		return ON_ANY_MACHINE;
+	for (char *rest = strdupa(choices); rest;)
+		configs |= config_named(strsep(&rest, ","));
+	return configs;
 }
 
 static TCase *make_case(const struct job *job, const TTest *test, unsigned configs)
