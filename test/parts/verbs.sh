@@ -1,0 +1,56 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# The behaviour suite, fabtests and MPI over the verbs link, in a guest with Soft-RoCE devices.
+# packages: qemu-system-x86 busybox-static kmod ibverbs-providers xz-utils
+# packages: libmimalloc2.0 libjemalloc2 openmpi-bin libopenmpi-dev
+# seconds: 170
+
+# in_guest SCRIPT [ARGUMENT...]: a boot takes seconds too, so a script may run several programs.
+in_guest() {
+	FI_PROVIDER_PATH=$build/prov/.libs FI_WEFT_LINKS=verbs FI_WEFT_REPORT=1 \
+		test/guest/run bash -ec "$1" guest "${@:2}" | tee "$scratch/output"
+}
+
+behaviour() {
+	# shellcheck disable=SC2016 # The guest's shell expands these.
+	in_guest 'export BEHAVIOUR_CONFIG=verbs BEHAVIOUR_SLOWDOWN=5
+		"$1"
+		for allocator in libmimalloc.so.2 libjemalloc.so.2; do
+			LD_PRELOAD=$allocator ldd "$1" | grep "$allocator"
+			LD_PRELOAD=$allocator CK_RUN_CASE=threads_trade_addresses "$1"
+		done' "$build/test/behaviour/behaviour"
+}
+
+fabtests() {
+	in_guest 'test/fabtests/run -v -j 1 -t 300 -o /run/logs -f test/guest/fabtests_cases'
+	assert_links_carried "$scratch/output" verbs
+}
+
+mpi() {
+	# shellcheck disable=SC2016
+	in_guest '. util/lib/loopback.sh; . util/lib/mpi.sh; use_interface lo
+		mpi_run_on_weft "$1" openmpi4 2 verbs /run/output "$2" point_to_point' \
+		"$build" "$mpi_tests"
+}
+
+builds_without_verbs() {
+	local top=$PWD
+	cd "$scratch" || return
+	mkdir modules
+	cp "$(pkg-config --variable=pcfiledir libsodium)/libsodium.pc" modules
+	export FABRIC_CFLAGS=-I. FABRIC_LIBS=-lfabric PKG_CONFIG_LIBDIR=$PWD/modules
+	expect_failure 1 'install libibverbs-dev' "$top/configure"
+	"$top/configure" --without-verbs --enable-werror CFLAGS=-O0
+	nice make -j "$jobs"
+	[[ $(readelf --dynamic prov/.libs/libweft-fi.so) != *libibverbs* ]]
+	FI_PROVIDER_PATH=$PWD/prov/.libs util/bench/weft_bench -p weft:tcp -t latency -s 1m -r 1
+}
+
+seconds_per_check=900
+need_build werror
+check "configure --without-verbs" builds_without_verbs
+[[ $(uname -m) == x86_64 ]] || absent="the guest runs this machine's programs, and is x86-64"
+check behaviour behaviour
+need "build fabtests" test/fabtests/build
+check fabtests fabtests
+need_mpi_tests openmpi4
+check "Open MPI" mpi
