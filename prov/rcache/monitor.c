@@ -230,16 +230,14 @@ static void after_fork_in_child(void)
 	epoch++;
 }
 
-static void watch_forks(void)
+/* At load, so that a fork takes the service lock first, as those who open a cache under it do. */
+__attribute__((constructor)) static void watch_forks(void)
 {
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 int weft_monitor_subscribe(struct weft_unmap_queue *queue)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, watch_forks);
 	*queue = (struct weft_unmap_queue){.epoch = epoch};
 	pthread_mutex_lock(&monitor.life);
 	int ret = monitor.running ? 0 : start();

@@ -78,6 +78,23 @@ static size_t evict(struct weft_rcache *cache)
 	return retire(cache, weft_table_oldest(&cache->table));
 }
 
+static bool shrink(struct weft_rcache *cache, size_t size)
+{
+	bool had_regions = cache->table.count;
+
+	for (size_t freed = 0; freed < size && cache->table.count;)
+		freed += evict(cache);
+	return had_regions;
+}
+
+bool weft_rcache_shrink(struct weft_rcache *cache, size_t size)
+{
+	pthread_rwlock_wrlock(&cache->lock);
+	bool had_regions = shrink(cache, size);
+	pthread_rwlock_unlock(&cache->lock);
+	return had_regions;
+}
+
 static void drain(struct weft_rcache *cache)
 {
 	struct weft_pinned *region;
@@ -150,10 +167,9 @@ static int create_evicting(struct weft_rcache *cache, struct weft_range pages, u
 {
 	int ret;
 
-	while ((ret = create(cache, pages, access, region)) == -FI_ENOMEM && cache->table.count) {
-		for (size_t freed = 0; freed < weft_range_size(pages) && cache->table.count;)
-			freed += evict(cache);
-	}
+	do
+		ret = create(cache, pages, access, region);
+	while (ret == -FI_ENOMEM && shrink(cache, weft_range_size(pages)));
 	return ret ? refuse(-ret, pages) : 0;
 }
 

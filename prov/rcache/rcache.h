@@ -51,4 +51,7 @@ void weft_rcache_put(struct weft_rcache *cache, struct weft_pinned *region);
 /* Drops the regions whose memory has gone, so that it is not left pinned. Usually one load. */
 void weft_rcache_drain(struct weft_rcache *cache);
 
+/* Evicts until `size` bytes are unpinned, for others to register. False if it was empty. */
+bool weft_rcache_shrink(struct weft_rcache *cache, size_t size);
+
 struct weft_rcache_counters weft_rcache_counters(struct weft_rcache *cache);

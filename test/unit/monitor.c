@@ -1,5 +1,6 @@
 /* The cache with its real monitor: no way of replacing a page gives a stale hit. */
 #include "base/log.h"
+#include "base/service.h"
 #include "rcache_device.h"
 #include "unit.h"
 
@@ -176,6 +177,40 @@ START_TEST(starts_and_stops_while_threads_unmap)
 }
 END_TEST
 
+static void *reopen_under_the_service_lock(void *done)
+{
+	for (int round = 0; round < 100; round++) {
+		struct device own = {.counts_only = true};
+
+		weft_service_lock();
+		device_open(&own, MANY_REGIONS, MANY_BYTES);
+		device_close(&own);
+		weft_service_unlock();
+		sched_yield();
+	}
+	*(atomic_bool *)done = true;
+	return NULL;
+}
+
+START_TEST(forks_while_a_link_opens_a_cache)
+{
+	atomic_bool done = false;
+	pthread_t thread;
+
+	ck_assert(!weft_service_get());
+	ck_assert(!pthread_create(&thread, NULL, reopen_under_the_service_lock, &done));
+	while (!done) {
+		pid_t child = fork();
+
+		if (!child)
+			_exit(0);
+		ck_assert_int_eq(waitpid(child, NULL, 0), child);
+	}
+	pthread_join(thread, NULL);
+	weft_service_put();
+}
+END_TEST
+
 START_TEST(leaves_parent_and_child_their_own_bytes)
 {
 	uint64_t *word = (uint64_t *)map_pages(1);
@@ -309,6 +344,7 @@ void monitor_suite(SRunner *runner)
 			    THREADED_REUSES);
 	tcase_add_test(tests, sees_new_pages_after_the_break_shrinks);
 	tcase_add_test(tests, starts_and_stops_while_threads_unmap);
+	tcase_add_test(tests, forks_while_a_link_opens_a_cache);
 	tcase_add_test(tests, leaves_parent_and_child_their_own_bytes);
 	tcase_add_loop_test(tests, caches_no_file_since_holes_give_no_event, 0, 2);
 	tcase_add_test(tests, caches_wefts_own_heaps);

@@ -225,6 +225,8 @@ void weft_verbs_unpin(struct weft_verbs_device *device, struct weft_pinned **pin
 
 void weft_verbs_prepare(const struct iovec *parts, size_t count)
 {
+	if (weft_iov_size(parts, count) <= WEFT_VERBS_COPY_LIMIT)
+		return;
 	weft_service_lock();
 
 	/* The latest: a process has more than one only if its endpoints' settings differ. */

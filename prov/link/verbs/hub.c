@@ -142,17 +142,16 @@ void weft_verbs_poll(struct weft_verbs_port *verbs, bool idle)
 
 void weft_verbs_arm(struct weft_verbs_port *verbs)
 {
-	struct weft_verbs_hub *hub = verbs->hub;
 	struct ibv_cq *cq;
 	void *context;
 
 	if (!verbs->was_armed && !verbs->link_count)
 		return;
-	while (!ibv_get_cq_event(hub->channel, &cq, &context))
+	while (!ibv_get_cq_event(verbs->hub->channel, &cq, &context))
 		ibv_ack_cq_events(cq, 1);
 	verbs->was_armed = verbs->link_count;
 	if (verbs->link_count)
-		ibv_req_notify_cq(hub->cq, 0);
+		ibv_req_notify_cq(verbs->hub->cq, 0);
 }
 
 int weft_verbs_make_room(struct weft_verbs_hub *hub)
@@ -258,8 +257,8 @@ static struct weft_verbs_hub *hub_open(struct weft_port *port)
 		.flush_timer.watch.fd = -1,
 		.trial_timer.watch.fd = -1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.send_slots.pd = device->pd,
-		.receive_slots.pd = device->pd};
+		.send_slots.device = device,
+		.receive_slots.device = device};
 	obstacle = hub_init(hub);
 	if (!obstacle)
 		return hub;

@@ -8,7 +8,8 @@
 #define INLINE_WANTED 256
 #define PACKET_NUMBERS (1U << 24)
 #define HOP_LIMIT 64
-#define RETRIES 7
+/* Soft-RoCE takes 7, the most, to mean for ever. */
+#define RETRIES 6
 /* A peer that has no receive buffer posted is computing or stopped, not dead. */
 #define RETRY_FOREVER 7
 #define NOT_READY_DELAY_640_US 12
@@ -127,11 +128,11 @@ static struct ibv_ah_attr path_to(const struct weft_verbs_hub *hub,
 
 /*
  * Each try lasts 4096 ns shifted by the result, or up to four times that. All of them fit in the
- * peer timeout; but under 67 ms congestion passes for loss, and over 1 s a loss stalls too long.
+ * peer timeout; but under 0.1 s congestion passes for loss, and over 1 s a loss stalls too long.
  */
 static uint8_t try_duration(uint64_t peer_timeout)
 {
-	uint8_t shift = 14;
+	uint8_t shift = 15;
 
 	while (shift < 18 && (UINT64_C(4096) << (shift + 1)) * 4 * (RETRIES + 1) <= peer_timeout)
 		shift++;

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "link/verbs/wire.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <utlist.h>
 
@@ -26,8 +27,11 @@ static bool grow(struct weft_slots *slots)
 		return false;
 	/* A fork would copy these pages, or on an old kernel part them from the device. */
 	madvise(chunk, sizeof(*chunk), MADV_DONTFORK);
-	chunk->mr =
-		ibv_reg_mr(slots->pd, chunk->bytes, sizeof(chunk->bytes), IBV_ACCESS_LOCAL_WRITE);
+	do
+		chunk->mr = ibv_reg_mr(slots->device->pd, chunk->bytes, sizeof(chunk->bytes),
+				       IBV_ACCESS_LOCAL_WRITE);
+	while (!chunk->mr && errno == ENOMEM &&
+	       weft_rcache_shrink(slots->device->cache, sizeof(chunk->bytes)));
 	if (!chunk->mr) {
 		munmap(chunk, sizeof(*chunk));
 		return false;

@@ -1,8 +1,7 @@
 /* Registered buffers, each for one message. The caller locks. */
 #pragma once
 
-#include <infiniband/verbs.h>
-#include <stdbool.h>
+#include "link/verbs/device.h"
 
 struct weft_slot {
 	uint8_t *bytes;
@@ -13,7 +12,7 @@ struct weft_slot {
 };
 
 struct weft_slots {
-	struct ibv_pd *pd;
+	struct weft_verbs_device *device;
 	struct weft_slot *free;
 	struct weft_slot_chunk *chunks;
 	uint64_t stunted_until;

@@ -245,6 +245,23 @@ VERBS_TEST(asynchronous_error_fails_that_peer_alone, .ranks = 3)
 	expect_one_peer_lost(self, doomed, "catastrophic");
 }
 
+/* The socket stays healthy, so only the device can tell. */
+VERBS_TEST(a_path_that_goes_silent_times_out, .ranks = 3, .setting = {"FI_WEFT_PEER_TIMEOUT", "2"})
+{
+	struct op *doomed = meet_both(self);
+
+	barrier(self);
+	if (self->id == SENDER)
+		expect_ok(ibv_modify_qp(spy.first_pair,
+					&(struct ibv_qp_attr){.qp_state = IBV_QPS_RESET},
+					IBV_QP_STATE));
+	barrier(self);
+	if (self->id == RECEIVER)
+		expect_error(post_send(self, SENDER, MESSAGE(.flags = FI_DELIVERY_COMPLETE)),
+			     FI_ETIMEDOUT);
+	expect_one_peer_lost(self, doomed, "retry counter exceeded");
+}
+
 /* More than the receive queue holds arrives while its owner makes no call. */
 VERBS_TEST(senders_close_while_the_receiver_computes, .ranks = 5)
 {

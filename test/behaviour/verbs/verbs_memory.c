@@ -229,6 +229,21 @@ VERBS_TEST(low_memlock_limit_evicts, .ranks = 2, .prepare = allow_few_buffers)
 	expect(cached(self, "evictions"));
 }
 
+VERBS_TEST(the_cache_makes_room_for_another_endpoint, .ranks = 2, .prepare = allow_few_buffers)
+{
+	round_trip(self);
+	for (uint64_t i = 0; i < 7 * MIB / SIZE; i++)
+		carry(self, map_anonymous(NULL, SIZE), SIZE, i);
+
+	struct fid_ep *second = rank_enabled_endpoint(self);
+
+	finish(post_send(self, other_rank(self),
+			 MESSAGE(.size = SMALL, .ep = second, .flags = FI_DELIVERY_COMPLETE)));
+	finish(post_receive(self, ANY_SOURCE, MESSAGE(.size = SMALL)));
+	barrier(self);
+	expect_ok(fi_close(&second->fid));
+}
+
 static void allow_receiver_no_buffer(struct rank *self)
 {
 	if (self->id == RECEIVER)
