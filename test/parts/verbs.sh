@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # The behaviour suite, fabtests and MPI over the verbs link, in a guest with Soft-RoCE devices.
 # packages: qemu-system-x86 busybox-static kmod ibverbs-providers xz-utils
-# packages: libmimalloc2.0 libjemalloc2 openmpi-bin libopenmpi-dev
+# packages: libmimalloc2.0 libjemalloc2 openmpi-bin libopenmpi-dev libucx-dev
 # seconds: 170
 
 # in_guest SCRIPT [ARGUMENT...]: a boot takes seconds too, so a script may run several programs.
@@ -32,6 +32,11 @@ mpi() {
 		"$build" "$mpi_tests"
 }
 
+cache_benchmark() {
+	"$build/util/bench/weft_bench" rcache -d 1,1000 -r 1 | tee "$scratch/output"
+	grep -E 'lookup +with-probe +ucx' "$scratch/output"
+}
+
 builds_without_verbs() {
 	local top=$PWD
 	cd "$scratch" || return
@@ -47,6 +52,7 @@ builds_without_verbs() {
 
 seconds_per_check=900
 need_build werror
+check "weft_bench rcache" cache_benchmark
 check "configure --without-verbs" builds_without_verbs
 [[ $(uname -m) == x86_64 ]] || absent="the guest runs this machine's programs, and is x86-64"
 check behaviour behaviour

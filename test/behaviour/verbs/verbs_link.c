@@ -215,7 +215,7 @@ static void expect_one_peer_lost(struct rank *self, struct op *doomed, const cha
 {
 	if (doomed)
 		expect_peer_error(doomed, published_address(self, other_rank(self)));
-	if (self->id == RECEIVER)
+	if (doomed && self->id == RECEIVER)
 		expect_that(strstr(doomed->completion.cause, cause), "%s",
 			    doomed->completion.cause);
 	barrier(self);
