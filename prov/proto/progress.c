@@ -58,7 +58,7 @@ WEFT_NOINLINE static bool take_any_input(struct weft_conn *conn, const struct we
 	if (verdict == WEFT_LATER)
 		weft_port_set_alarm(link->port);
 	if (more || verdict == WEFT_LATER || !link->ended)
-		return steps;
+		return steps || verdict == WEFT_MALFORMED;
 
 	struct weft_fault fault = weft_conn_fault(conn);
 	weft_output_collect_loan(conn);

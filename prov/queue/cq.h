@@ -144,6 +144,8 @@ WEFT_INLINE ssize_t weft_cq_read(struct weft_cq *cq, uint8_t *out, size_t count,
 	*worked = source->progress(source, cq);
 	cq->room = 0;
 	if (cq->filled) {
+		/* Whatever the source says: an idle caller reads again, over these entries. */
+		*worked = true;
 		cq->hard_completions += cq->filled;
 		return cq->filled;
 	}

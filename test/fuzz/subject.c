@@ -2,6 +2,7 @@
 #include "subject.h"
 
 #include "api/endpoint.h"
+#include "api/queues.h"
 #include "link/bind.h"
 
 #include <sched.h>
@@ -98,8 +99,12 @@ struct ticket *ticket_for(struct ticket *ticket)
 static bool take_entry(void)
 {
 	struct fi_cq_err_entry entry = {0};
-	ssize_t count = fi_cq_read(subject.cq, &entry, 1);
+	bool worked;
+	ssize_t count = weft_cq_read(&weft_cq_of(&subject.cq->fid)->queue, (uint8_t *)&entry, 1,
+				     NULL, &worked);
 
+	/* Now and then fi_cq_read repeats a read that did no work, and would lose this entry. */
+	require(count <= 0 || worked);
 	if (count == -FI_EAGAIN)
 		return false;
 	require(count == 1 || (count == -FI_EAVAIL && fi_cq_readerr(subject.cq, &entry, 0) == 1));
