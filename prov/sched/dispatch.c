@@ -12,8 +12,10 @@
 
 /* A device's queue is long enough to hide a thread's wake-up, and short enough for priorities. */
 #define LEAST_DEPTH 2
-#define GREATEST_DEPTH 256
+#define GREATEST_DEPTH 1024
 #define QUEUE_TIME (2 * WEFT_MILLISECOND)
+#define PROMOTIONS_PER_SCAN 4
+#define LEAST_FAVOURED_BYTES (16 * WEFT_KIB)
 
 enum {
 	HOST_LANE,
@@ -230,13 +232,54 @@ static weft_devices closed_by(const struct weft_sched *sched, const struct weft_
 						: candidates_of(sched, task);
 }
 
+static uint64_t bytes_at_hand(const struct weft_sched *sched, const struct weft_task *task)
+{
+	uint64_t most = 0;
+
+	WEFT_EACH_DEVICE(device, sched, candidates_of(sched, task) & sched->open & ~WEFT_HOST_ONLY)
+		most = weft_max(most, weft_locality_of(device, task).resident);
+	return most;
+}
+
+/* Of `count` tasks from `first`, moves the one with most data at hand to that place. */
+static struct weft_task *promote(struct weft_sched *sched, struct weft_task *first, unsigned count)
+{
+	struct weft_task *best = first, *task = first;
+	uint64_t most = 0;
+
+	for (; task && count--; task = task->next) {
+		uint64_t bytes = bytes_at_hand(sched, task);
+
+		if (bytes > most && bytes >= LEAST_FAVOURED_BYTES) {
+			best = task;
+			most = bytes;
+		}
+		if (task->passed >= sched->class->patience)
+			break;
+	}
+	if (best == first)
+		return first;
+	for (task = first; task != best; task = task->next)
+		task->passed++;
+	DL_DELETE(sched->lanes[first->lane].tasks, best);
+	DL_PREPEND_ELEM(sched->lanes[first->lane].tasks, first, best);
+	return best;
+}
+
 static bool scan(struct weft_sched *sched, struct pass *pass, unsigned lane)
 {
 	weft_devices useful = lane_devices[lane % WEFT_LANES_PER_PRIORITY];
 	struct weft_task *task = sched->lanes[lane].tasks;
+	unsigned promotions = sched->placement->favours_resident && useful != WEFT_HOST_ONLY
+				      ? PROMOTIONS_PER_SCAN
+				      : 0;
 
 	for (unsigned seen = 0; task && seen < sched->class->window && sched->open & useful;
 	     seen++, task = task->next) {
+		if (promotions && !task->jumped) {
+			task = promote(sched, task, sched->class->window - seen);
+			promotions--;
+		}
 		if (attempt(sched, task)) {
 			age(sched, pass, task->device);
 			return true;

@@ -3,7 +3,7 @@
 #include "sched/memory.h"
 
 #define UNMEASURED_TIME WEFT_MILLISECOND
-#define LAUNCH_TIME (5 * WEFT_MICROSECOND)
+#define LAUNCH_TIME (2 * WEFT_MICROSECOND)
 #define LONGEST_TIME (3600 * WEFT_SECOND)
 #define SAMPLE_WEIGHT 0.25
 /* A shorter transfer tells of latency, not of bandwidth. */

@@ -29,6 +29,8 @@ struct weft_choice {
 struct weft_placement {
 	struct weft_choice (*choose)(const struct weft_sched *sched, struct weft_task *task,
 				     weft_devices candidates);
+	/* Within the class's window and patience, tasks whose data is on a free device go first. */
+	bool favours_resident;
 };
 
 /* Which of a device's idle replicas goes next; NULL only if it has none. */

@@ -10,7 +10,7 @@
 #include "sched/trace.h"
 
 /* The expected time by which the end of a job may be held back. */
-#define BATCH_TIME (300 * WEFT_MICROSECOND)
+#define BATCH_TIME (1000 * WEFT_MICROSECOND)
 
 struct feeder {
 	struct weft_device *device;

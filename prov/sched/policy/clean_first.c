@@ -15,4 +15,4 @@ static struct weft_replica *choose(const struct weft_device *device)
 	return device->idle_replicas;
 }
 
-const struct weft_eviction weft_clean_first = {choose};
+const struct weft_eviction weft_clean_first = {.choose = choose};

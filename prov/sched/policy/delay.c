@@ -28,4 +28,4 @@ static struct weft_choice choose(const struct weft_sched *sched, struct weft_tas
 	return (struct weft_choice){WEFT_AGAIN, NULL};
 }
 
-const struct weft_placement weft_delay = {choose};
+const struct weft_placement weft_delay = {.choose = choose};

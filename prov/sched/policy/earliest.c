@@ -41,4 +41,4 @@ static struct weft_choice choose(const struct weft_sched *sched, struct weft_tas
 				    best};
 }
 
-const struct weft_placement weft_earliest = {choose};
+const struct weft_placement weft_earliest = {.choose = choose, .favours_resident = true};

@@ -12,4 +12,4 @@ static struct weft_choice choose(const struct weft_sched *sched, struct weft_tas
 	return weft_place_or_block(NULL);
 }
 
-const struct weft_placement weft_first_fit = {choose};
+const struct weft_placement weft_first_fit = {.choose = choose};

@@ -26,4 +26,4 @@ static struct weft_choice choose(const struct weft_sched *sched, struct weft_tas
 	return weft_place_or_block(best);
 }
 
-const struct weft_placement weft_hybrid = {choose};
+const struct weft_placement weft_hybrid = {.choose = choose};

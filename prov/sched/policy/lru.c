@@ -6,4 +6,4 @@ static struct weft_replica *choose(const struct weft_device *device)
 	return device->idle_replicas;
 }
 
-const struct weft_eviction weft_lru = {choose};
+const struct weft_eviction weft_lru = {.choose = choose};

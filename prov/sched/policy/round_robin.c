@@ -11,4 +11,4 @@ static struct weft_choice choose(const struct weft_sched *sched, struct weft_tas
 	return (struct weft_choice){weft_has_room(next, task) ? WEFT_PLACE : WEFT_BLOCK, next};
 }
 
-const struct weft_placement weft_round_robin = {choose};
+const struct weft_placement weft_round_robin = {.choose = choose};
