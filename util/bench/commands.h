@@ -9,6 +9,7 @@ command_main heap_main;
 command_main index_main;
 command_main rcache_main;
 command_main scale_main;
+command_main sched_main;
 command_main serve_main;
 
 void print_commands(void);

@@ -15,6 +15,7 @@ static const struct command {
 	{"rcache", rcache_main, "time a hit in Weft's registration cache"},
 	{"scale", scale_main, "measure Weft with very many peers"},
 	{"index", index_main, "time the matcher's hash table beside uthash"},
+	{"sched", sched_main, "time the scheduler and triggered operations"},
 	{"serve", serve_main, "run the second process for a weft_bench on another host"},
 };
 

@@ -14,7 +14,8 @@ TIDY_FLAGS := -std=gnu11 $(DEFS) $(DEFAULT_INCLUDES) $(CHECK_CFLAGS) $(SODIUM_CF
 	$(foreach flags,$(filter %_CPPFLAGS,$(.VARIABLES)),$($(flags))) \
 	$(addprefix -isystem ,$(shell mpicc.openmpi --showme:incdirs))
 
-tidy: $(patsubst %.c,tidy/%.clean,$(filter %.c,$(C_FILES)))
+# Only the comparison installs StarPU.
+tidy: $(patsubst %.c,tidy/%.clean,$(filter-out %/starpu_bench.c,$(filter %.c,$(C_FILES))))
 
 tidy/%.clean: $(srcdir)/%.c $(addprefix $(srcdir)/,.clang-tidy $(filter %.h,$(C_FILES)))
 	nice clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics

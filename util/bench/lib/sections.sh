@@ -2,7 +2,7 @@
 # What compare measures, and the targets. A section prints Markdown, and names its data after itself.
 
 # shellcheck disable=SC2034
-all_sections=(shm sizes match tcp openmpi rma mpich shmem heap allocator variations
+all_sections=(shm sizes match tcp openmpi rma mpich shmem heap allocator sched variations
 	openmpi_more mpich_more lammps)
 KIB=1024 MIB=1048576
 
@@ -150,6 +150,66 @@ section_allocator() {
 		printf "| Use at the first failure, %s | %.1f%% | best fit | %.1f%% | %+.1f points | -2 | %s |\n",
 			$2, $3, $4, $3 - $4, ($3 - $4 >= -2 ? "yes" : "**no**")
 	}' data/allocator.log
+}
+
+# starpu TEST [VARIABLE=VALUE...]: it keeps a calibration for each set of devices.
+starpu() {
+	env STARPU_HOME="$PWD/data" STARPU_HOSTNAME="$1" STARPU_SILENT=1 "${@:2}" \
+		data/starpu_bench "$1" >>data/sched.csv
+}
+
+measure_starpu() {
+	local flags round test opencl=(STARPU_NCPU=0 STARPU_OPENCL_ON_CPUS=1)
+	read -ra flags <<<"$(pkg-config --cflags --libs starpu-1.3 OpenCL)"
+	gcc -O2 -o data/starpu_bench "$1" "${flags[@]}"
+	for ((round = 0; round < rounds; round++)); do
+		for test in independent chain buffer; do
+			starpu "$test" STARPU_NOPENCL=0
+		done
+		# It is faster with a core left for the thread that waits.
+		starpu wait STARPU_NOPENCL=0 STARPU_NCPU=1
+		starpu kernels "${opencl[@]}" STARPU_NOPENCL=1
+		starpu product "${opencl[@]}" STARPU_NOPENCL=2 POCL_DEVICES="pthread pthread" \
+			STARPU_SCHED=dmdar STARPU_LIMIT_OPENCL_MEM=2
+	done
+}
+
+# sched_median TEST CONTENDER COLUMN
+sched_median() {
+	grep "^$1,$2," data/sched.csv | cut -d, -f "$3" | sort -g |
+		awk '{ values[NR] = $1 } END { if (NR) print values[int((NR + 1) / 2)] }'
+}
+
+# sched_row WORK TEST CONTENDER PEER TARGET
+sched_row() {
+	print_row "$1" time 0 "$(sched_median "$2" "$3" 3)" "\`$4\`" \
+		"$(sched_median "$2" "$4" 3)" "$5"
+}
+
+section_sched() {
+	local peer
+	FI_WEFT_IFACE=lo weft_bench sched --csv --rounds "$rounds" >data/sched.csv || (($? == 3))
+	if pkg-config --exists starpu-1.3 OpenCL; then
+		measure_starpu "$here/starpu_bench.c"
+	fi
+	table "The scheduler"
+	sched_row "Empty host tasks, independent" independent weft starpu 5
+	sched_row "Empty host tasks in a chain" chain weft starpu 5
+	sched_row "Empty host tasks on one buffer" buffer weft starpu 5
+	sched_row "Submit one task and wait" wait weft starpu 3
+	sched_row "Small kernels in a chain" kernels weft starpu 2
+	sched_row "Small kernels in a chain" kernels weft opencl 0.83
+	sched_row "Triggered ping-pong" triggers weft sockets 10
+	for peer in round_robin starpu; do
+		sched_row "Matrix product, for each tile product" product earliest "$peer" 1
+		awk -v ours="$(sched_median product earliest 4)" -v peer="$peer" \
+			-v theirs="$(sched_median product "$peer" 4)" 'BEGIN {
+			if (ours && theirs)
+				printf "| Matrix product, bytes moved | %.1f MiB | `%s` | %.1f MiB | %.2fx | 2x | %s |\n",
+					ours / 2^20, peer, theirs / 2^20, int(100 * theirs / ours) / 100,
+					(theirs >= 2 * ours ? "yes" : "**no**")
+		}'
+	done
 }
 
 # variation_rows WORK NAME TESTS PEER
