@@ -141,12 +141,13 @@ bool weft_task_follow(struct weft_sched *sched, uint64_t id, struct weft_edge ed
 		weft_task_fail(sched, child, FI_ECANCELED, orphaned);
 	if (!parent)
 		return true;
+	if (parent->children.count) {
+		struct weft_edge *last = &parent->children.at[parent->children.count - 1];
 
-	struct weft_edge *last =
-		parent->children.count ? &parent->children.at[parent->children.count - 1] : NULL;
-	if (last && last->child == child && (last->strict || !edge.strict)) {
-		last->fatal |= edge.fatal;
-		return true;
+		if (last->child == child && (last->strict || !edge.strict)) {
+			last->fatal |= edge.fatal;
+			return true;
+		}
 	}
 	if (!weft_vector_reserve(&parent->children, 1))
 		return false;

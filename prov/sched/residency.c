@@ -50,13 +50,13 @@ struct weft_locality weft_locality_of(const struct weft_device *device,
 static bool add_step(struct weft_task *task, struct weft_replica *from, struct weft_replica *to,
 		     size_t start, size_t end)
 {
-	struct weft_step *last = task->steps.count > task->leading_steps
-					 ? &task->steps.at[task->steps.count - 1]
-					 : NULL;
+	if (task->steps.count > task->leading_steps) {
+		struct weft_step *last = &task->steps.at[task->steps.count - 1];
 
-	if (last && last->from == from && last->to == to && last->offset + last->size == start) {
-		last->size += end - start;
-		return true;
+		if (last->from == from && last->to == to && last->offset + last->size == start) {
+			last->size += end - start;
+			return true;
+		}
 	}
 	if (!weft_vector_push(&task->steps, (struct weft_step){from, to, start, end - start, NULL}))
 		return false;

@@ -29,7 +29,8 @@ static struct {
 
 static void count_memory(int64_t bytes)
 {
-	uint64_t all = board->allocated += (uint64_t)(bytes / 16) << 16 * self, total = 0;
+	uint64_t change = (uint64_t)(bytes / 16) << 16 * self, total = 0;
+	uint64_t all = atomic_fetch_add(&board->allocated, change) + change;
 
 	for (; all; all >>= 16)
 		total += (all & UINT16_MAX) * 16;
