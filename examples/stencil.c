@@ -60,7 +60,7 @@ static void connect_to_neighbour(int channel)
 	size_t size = sizeof(address);
 
 	hints->fabric_attr->prov_name = strdup("weft");
-	hints->caps = FI_MSG;
+	hints->caps = FI_TAGGED;
 	hints->ep_attr->type = FI_EP_RDM;
 	hints->domain_attr->data_progress = FI_PROGRESS_AUTO;
 	must(fi_getinfo(FI_VERSION(1, 17), "127.0.0.1", NULL, FI_SOURCE, hints, &info));
@@ -79,13 +79,17 @@ static void connect_to_neighbour(int channel)
 		errx(EXIT_FAILURE, "cannot swap addresses with the other process");
 }
 
-/* The row lies in a buffer, so the scheduler orders the transfer and moves the data for it. */
-static void queue_transfer(enum fi_op_type type, const char *name, uint32_t *row)
+/*
+ * The row lies in a buffer, so the scheduler orders the transfer and moves the data for it.
+ * Transfers that do not depend on each other are posted in any order, hence the tag.
+ */
+static void queue_transfer(enum fi_op_type type, const char *name, size_t step, uint32_t *row)
 {
-	struct fi_op_msg op = {
-		.ep = ep,
-		.msg = {.msg_iov = &(struct iovec){row, COLUMNS * sizeof(*row)}, .iov_count = 1}};
-	struct fi_deferred_work work = {.op_type = type, .op.msg = &op};
+	struct fi_op_tagged op = {.ep = ep,
+				  .msg = {.msg_iov = &(struct iovec){row, COLUMNS * sizeof(*row)},
+					  .iov_count = 1,
+					  .tag = step}};
+	struct fi_deferred_work work = {.op_type = type, .op.tagged = &op};
 
 	must(ops->submit(
 		sched, &(struct fi_weft_task){.type = FI_WEFT_FABRIC, .work = &work, .name = name},
@@ -118,8 +122,8 @@ static void queue_steps(int rank, struct fid_weft_kernel *relax, struct fid_weft
 			{FI_WEFT_IN, buffer, old * size, size, NULL},
 			{FI_WEFT_INOUT, buffer, !old * size, size, NULL}};
 
-		queue_transfer(FI_OP_RECV, "receive", grids[old][rank ? 0 : ROWS + 1]);
-		queue_transfer(FI_OP_SEND, "send", grids[old][rank ? 1 : ROWS]);
+		queue_transfer(FI_OP_TRECV, "receive", step, grids[old][rank ? 0 : ROWS + 1]);
+		queue_transfer(FI_OP_TSEND, "send", step, grids[old][rank ? 1 : ROWS]);
 		must(ops->submit(sched,
 				 &(struct fi_weft_task){.kernel = relax,
 							.global = {COLUMNS - 2, ROWS},

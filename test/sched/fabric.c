@@ -6,6 +6,7 @@
 
 static struct fid_av *av;
 static struct fid_ep *ep;
+static uint64_t tag;
 
 static void open_endpoint(bool auto_progress)
 {
@@ -33,7 +34,10 @@ static void close_endpoint(void)
 	{ \
 		.op_type = (op_type_), .op.tagged = &(struct fi_op_tagged) \
 		{ \
-			.ep = ep, .msg = {.msg_iov = &(struct iovec){base, size}, .iov_count = 1}, \
+			.ep = ep, \
+			.msg = {.msg_iov = &(struct iovec){base, size}, \
+				.iov_count = 1, \
+				.tag = tag}, \
 			__VA_ARGS__ \
 		} \
 	}
@@ -67,6 +71,8 @@ static void run_rounds(struct fid_weft_kernel *kernel)
 	for (int round = 0; round < 50; round++) {
 		int from = round % 2;
 
+		/* Nothing orders one round's receive before the next one's. */
+		tag = round;
 		for (int half = 0; half < 2; half++)
 			SUBMIT(.kernel = kernel, .function = kernel ? NULL : add_on_host,
 			       .global = {64},
