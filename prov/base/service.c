@@ -67,6 +67,8 @@ static void after_fork_in_child(void)
 	if (service.running)
 		close(service.epoll_fd);
 	free(service.watches);
+	/* For race detectors. The recursive lock knows its owner by an ID that has now changed. */
+	after_fork_in_parent();
 	service = (struct service){.life = PTHREAD_MUTEX_INITIALIZER,
 				   .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
 	epoch++;

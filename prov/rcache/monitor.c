@@ -226,6 +226,7 @@ static void after_fork_in_child(void)
 		close(monitor.fd);
 		close(monitor.stop_fd);
 	}
+	pthread_mutex_unlock(&monitor.life);
 	monitor = (struct monitor){.life = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
 	epoch++;
 }
