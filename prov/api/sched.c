@@ -75,7 +75,8 @@ static void deliver_and_leave(struct weft_sched_object *object)
 static bool progress(struct weft_source *source, const struct weft_cq *reader)
 {
 	struct weft_sched_object *object = container_of(source, struct weft_sched_object, source);
-	bool delivered = deliver(object);
+	/* Collecting after each tiny task would take the lock from its worker each time. */
+	bool delivered = weft_sched_is_streaming(object->sched) || deliver(object);
 
 	(void)reader;
 	return weft_agenda_settle(&object->domain->engine.agenda) || delivered;

@@ -13,6 +13,9 @@
 #include <string.h>
 
 #define SLOT_COUNT ((uint64_t)1 << WEFT_SLOT_BITS)
+#define STREAM_LENGTH 64
+#define STREAM_PAUSE (10 * WEFT_MICROSECOND)
+#define TINY_TIME WEFT_MICROSECOND
 
 static const char orphaned[] = "a task that it depends on failed or was cancelled";
 
@@ -352,6 +355,23 @@ bool weft_sched_has_mail(const struct weft_sched *sched)
 	return sched->has_mail;
 }
 
+bool weft_sched_is_streaming(const struct weft_sched *sched)
+{
+	uint64_t end = atomic_load_explicit(&sched->streaming_until, memory_order_relaxed);
+
+	return end && weft_now() < end;
+}
+
+static void note_stream(struct weft_sched *sched)
+{
+	const struct weft_device *host = sched->devices[0];
+	bool streams = sched->task_count > STREAM_LENGTH && host->running &&
+		       host->typical_time < TINY_TIME;
+
+	atomic_store_explicit(&sched->streaming_until, streams ? weft_now() + STREAM_PAUSE : 0,
+			      memory_order_relaxed);
+}
+
 size_t weft_sched_collect(struct weft_sched *sched, struct weft_mail *mail, size_t room)
 {
 	size_t count = 0;
@@ -370,6 +390,7 @@ size_t weft_sched_collect(struct weft_sched *sched, struct weft_mail *mail, size
 		sched->mail_end = &sched->mail;
 		atomic_store_explicit(&sched->has_mail, false, memory_order_relaxed);
 	}
+	note_stream(sched);
 	weft_sched_unlock(sched);
 	return count;
 }

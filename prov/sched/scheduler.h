@@ -78,4 +78,6 @@ int weft_sched_state(struct weft_sched *sched, uint64_t id, enum fi_weft_task_st
 
 /* Takes no lock. */
 bool weft_sched_has_mail(const struct weft_sched *sched);
+/* True for a moment after a collection that has interrupted a stream of tiny tasks. No lock. */
+bool weft_sched_is_streaming(const struct weft_sched *sched);
 size_t weft_sched_collect(struct weft_sched *sched, struct weft_mail *mail, size_t room);

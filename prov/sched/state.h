@@ -205,6 +205,7 @@ struct weft_sched {
 	struct weft_pool tasks;
 	struct weft_lane lanes[WEFT_PRIORITIES * WEFT_LANES_PER_PRIORITY];
 	alignas(WEFT_CACHE_LINE) atomic_bool has_mail;
+	alignas(WEFT_CACHE_LINE) _Atomic uint64_t streaming_until;
 
 	alignas(WEFT_CACHE_LINE) struct weft_device *devices[WEFT_DEVICE_LIMIT];
 	unsigned device_count;
