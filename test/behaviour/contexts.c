@@ -130,7 +130,9 @@ SCALABLE_TEST(absent_context_is_refused)
 {
 	struct scalable s = join_scalable(self);
 
-	transfer(self, RECEIVER, SENDER, MESSAGE(.ep = self->id == SENDER ? s.rx[0] : s.tx[0]));
+	/* A finished send shows that its link is open, and so that the peer's contexts are known.
+	 */
+	transfer(self, SENDER, RECEIVER, MESSAGE(.ep = self->id == SENDER ? s.tx[0] : s.rx[0]));
 	if (self->id == SENDER) {
 		struct message stray = MESSAGE(.size = SMALL, .id = 1, .ep = s.tx[0]);
 
