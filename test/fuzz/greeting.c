@@ -71,7 +71,8 @@ static void call_subject(uint8_t plan, struct input input)
 	struct weft_greeting answer = {0};
 
 	if (!(plan & LOCAL)) {
-		require(!connect(fd, &address->any, weft_socket_size(address)));
+		/* libFuzzer's alarm may interrupt it, and then it goes on by itself. */
+		require(!connect(fd, &address->any, weft_socket_size(address)) || errno == EINTR);
 		require(TEMP_FAILURE_RETRY(recv(fd, &challenge, sizeof(challenge), MSG_WAITALL)) >
 			0);
 	}
