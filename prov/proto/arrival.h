@@ -46,7 +46,9 @@ WEFT_INLINE enum weft_verdict weft_take_short(struct weft_conn *conn, struct wef
 	struct weft_message *message;
 	struct weft_op *op;
 
-	if (weft_unlikely(!weft_body_take(&body, &header)))
+	if (weft_unlikely(
+		    !weft_body_take(&body, &header) ||
+		    !weft_body_skip(&body, body.flags >> WEFT_PADDING_SHIFT & WEFT_MOST_PADDING)))
 		return WEFT_MALFORMED;
 
 	const struct weft_envelope envelope = {.tag = body.flags & WEFT_TAGGED ? header.tag : 0,

@@ -38,13 +38,18 @@ WEFT_INLINE enum weft_start weft_send_short(struct weft_conn *conn, const struct
 	if (weft_unlikely(conn->credit < cost))
 		return WEFT_NO_CREDIT;
 
-	uint8_t *body = weft_link_reserve(&conn->link, frame.size);
+	size_t slack = send->size > WEFT_UNPADDED_LIMIT ? WEFT_MOST_PADDING : 0;
+	uint8_t *body = weft_link_reserve(&conn->link, frame.size + slack);
 	if (weft_unlikely(!body))
 		return WEFT_BLOCKED;
 	conn->credit -= cost;
 	conn->traffic.sent_messages++;
 	conn->traffic.sent_bytes += send->size;
-	weft_iov_pack(body + sizeof(header), send->parts, send->count, send->size);
+
+	size_t padding = -((uintptr_t)body + sizeof(header)) & slack;
+	frame.size += padding;
+	frame.flags |= padding << WEFT_PADDING_SHIFT;
+	weft_iov_pack(body + sizeof(header) + padding, send->parts, send->count, send->size);
 	memcpy(body, &header, sizeof(header));
 	weft_link_commit(&conn->link, frame, false);
 	return WEFT_STARTED;
