@@ -163,6 +163,15 @@ static void offer(struct weft_verbs_pair *pair, const void *bytes)
 	pair->header.flags |= WEFT_VERBS_OFFERS;
 }
 
+/* Soft-RoCE can stall when it resends a message that has a bind behind it. */
+static bool has_drained(struct weft_verbs_pair *pair)
+{
+	if (pair->retired < pair->posted && pair->signalled < pair->posted &&
+	    weft_pair_has_room(pair))
+		weft_pair_probe(pair);
+	return pair->retired == pair->posted;
+}
+
 /* False while the peer has yet to answer. */
 static bool advance_loan(struct weft_link *link, const void *bytes)
 {
@@ -171,8 +180,7 @@ static bool advance_loan(struct weft_link *link, const void *bytes)
 
 	if (answered)
 		pair->loan.state = WEFT_UNOFFERED;
-	else if (pair->loan.state == WEFT_UNOFFERED && weft_pair_has_room(pair) &&
-		 weft_pair_fill(pair, 0))
+	else if (pair->loan.state == WEFT_UNOFFERED && has_drained(pair) && weft_pair_fill(pair, 0))
 		offer(pair, bytes);
 	if (pair->filling)
 		weft_pair_flush(pair);
