@@ -129,13 +129,6 @@ int heap_main(int argc, char **argv)
 		.summary =
 			"a release and an allocation of 16 B to 64 KiB, by number of live blocks",
 	};
-	static struct options options;
 
-	options_parse_brief(argc, argv, usage, &options);
-	options.test_count = 1;
-	options.tests[0] = &workload;
-	options.provider_count = 2;
-	options.providers[0] = (struct provider){.label = "weft"};
-	options.providers[1] = (struct provider){.label = "malloc"};
-	return measure_and_print(&options, run_rounds);
+	return measure_beside("malloc", &workload, usage, argc, argv, run_rounds);
 }

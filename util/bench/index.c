@@ -101,13 +101,6 @@ int index_main(int argc, char **argv)
 		.figure = FIGURE_TIME,
 		.summary = "finding and removing a key and adding another, by number of keys",
 	};
-	static struct options options;
 
-	options_parse_brief(argc, argv, usage, &options);
-	options.test_count = 1;
-	options.tests[0] = &workload;
-	options.provider_count = 2;
-	options.providers[0] = (struct provider){.label = "weft"};
-	options.providers[1] = (struct provider){.label = "uthash"};
-	return measure_and_print(&options, run_rounds);
+	return measure_beside("uthash", &workload, usage, argc, argv, run_rounds);
 }

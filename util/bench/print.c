@@ -171,3 +171,17 @@ int measure_and_print(const struct options *options, void (*fill)(struct results
 	}
 	return complete ? EXIT_SUCCESS : EXIT_INCOMPLETE;
 }
+
+int measure_beside(const char *peer, const struct workload *workload, const char *usage, int argc,
+		   char **argv, void (*fill)(struct results *results))
+{
+	static struct options options;
+
+	options_parse_brief(argc, argv, usage, &options);
+	options.test_count = 1;
+	options.tests[0] = workload;
+	options.provider_count = 2;
+	options.providers[0] = (struct provider){.label = "weft"};
+	options.providers[1] = (struct provider){.label = peer};
+	return measure_and_print(&options, fill);
+}
