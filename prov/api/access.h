@@ -11,13 +11,6 @@
 #define WEFT_ONE_RANGE(address, size, key) \
 	.ranges = &(struct fi_rma_iov){address, size, key}, .range_count = 1
 
-WEFT_INLINE uint64_t weft_usual_access_flags(struct fid_ep *fid)
-{
-	struct weft_ep *ep = weft_ep_of(&fid->fid);
-
-	return weft_tx_flags(ep, ep->tx_flags & WEFT_TX_DEFAULTS);
-}
-
 WEFT_INLINE ssize_t weft_post_access(struct fid_ep *fid, struct weft_access access)
 {
 	struct weft_ep *ep = weft_ep_of(&fid->fid);

@@ -129,7 +129,7 @@ static ssize_t plain(struct fid_ep *ep, const void *operands, size_t count, void
 		     enum fi_op op, void *context)
 {
 	return post(ep, PLAIN, operands, NULL, NULL, count, peer, address, key, datatype, op,
-		    context, weft_usual_access_flags(ep));
+		    context, weft_usual_tx_flags(ep));
 }
 
 static ssize_t plain_vector(struct fid_ep *ep, const struct fi_ioc *operands, void **desc,
@@ -158,7 +158,7 @@ static ssize_t fetch(struct fid_ep *ep, const void *operands, size_t count, void
 		     uint64_t key, enum fi_datatype datatype, enum fi_op op, void *context)
 {
 	return post(ep, FETCH, operands, NULL, results, count, peer, address, key, datatype, op,
-		    context, weft_usual_access_flags(ep));
+		    context, weft_usual_tx_flags(ep));
 }
 
 static ssize_t fetch_vector(struct fid_ep *ep, const struct fi_ioc *operands, void **desc,
@@ -182,7 +182,7 @@ static ssize_t compare(struct fid_ep *ep, const void *operands, size_t count, vo
 		       enum fi_op op, void *context)
 {
 	return post(ep, COMPARE, operands, compares, results, count, peer, address, key, datatype,
-		    op, context, weft_usual_access_flags(ep));
+		    op, context, weft_usual_tx_flags(ep));
 }
 
 static ssize_t compare_vector(struct fid_ep *ep, const struct fi_ioc *operands, void **desc,

@@ -112,6 +112,14 @@ WEFT_INLINE uint64_t weft_tx_flags(const struct weft_ep *ep, uint64_t flags)
 	return (flags & WEFT_TX_FLAGS) | ep->sender->outlet.completion;
 }
 
+/* The same for a call that takes no flags. */
+WEFT_INLINE uint64_t weft_usual_tx_flags(struct fid_ep *fid)
+{
+	struct weft_ep *ep = weft_ep_of(&fid->fid);
+
+	return weft_tx_flags(ep, ep->tx_flags & WEFT_TX_DEFAULTS);
+}
+
 /* Ends a transmit call. A caller that retries without polling is idle too. */
 WEFT_INLINE ssize_t weft_finish_post(struct weft_domain *domain, ssize_t ret)
 {

@@ -32,11 +32,6 @@ WEFT_INLINE uint64_t given(struct fid_ep *fid, uint64_t flags)
 	return weft_tx_flags(weft_ep_of(&fid->fid), flags);
 }
 
-WEFT_INLINE uint64_t usual(struct fid_ep *fid)
-{
-	return given(fid, weft_ep_of(&fid->fid)->tx_flags & WEFT_TX_DEFAULTS);
-}
-
 WEFT_INLINE ssize_t post_receive(struct fid_ep *fid, struct weft_receive receive)
 {
 	struct weft_ep *ep = weft_ep_of(&fid->fid);
@@ -104,14 +99,14 @@ static ssize_t msg_send(struct fid_ep *ep, const void *buffer, size_t size, void
 			fi_addr_t to, void *context)
 {
 	return SEND(ep, ONE_PART(buffer, size), .to = to, .context = context,
-		    .flags = FI_MSG | usual(ep));
+		    .flags = FI_MSG | weft_usual_tx_flags(ep));
 }
 
 static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t to, void *context)
 {
 	return SEND(ep, .parts = iov, .count = count, .to = to, .context = context,
-		    .flags = FI_MSG | usual(ep));
+		    .flags = FI_MSG | weft_usual_tx_flags(ep));
 }
 
 static ssize_t msg_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
@@ -130,7 +125,7 @@ static ssize_t msg_senddata(struct fid_ep *ep, const void *buffer, size_t size, 
 			    uint64_t data, fi_addr_t to, void *context)
 {
 	return SEND(ep, ONE_PART(buffer, size), .to = to, .data = data, .context = context,
-		    .flags = FI_MSG | FI_REMOTE_CQ_DATA | usual(ep));
+		    .flags = FI_MSG | FI_REMOTE_CQ_DATA | weft_usual_tx_flags(ep));
 }
 
 static ssize_t msg_injectdata(struct fid_ep *ep, const void *buffer, size_t size, uint64_t data,
@@ -179,14 +174,14 @@ static ssize_t tagged_send(struct fid_ep *ep, const void *buffer, size_t size, v
 			   fi_addr_t to, uint64_t tag, void *context)
 {
 	return SEND(ep, ONE_PART(buffer, size), .to = to, .tag = tag, .context = context,
-		    .flags = FI_TAGGED | usual(ep));
+		    .flags = FI_TAGGED | weft_usual_tx_flags(ep));
 }
 
 static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			    fi_addr_t to, uint64_t tag, void *context)
 {
 	return SEND(ep, .parts = iov, .count = count, .to = to, .tag = tag, .context = context,
-		    .flags = FI_TAGGED | usual(ep));
+		    .flags = FI_TAGGED | weft_usual_tx_flags(ep));
 }
 
 static ssize_t tagged_sendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
@@ -207,7 +202,8 @@ static ssize_t tagged_senddata(struct fid_ep *ep, const void *buffer, size_t siz
 			       uint64_t data, fi_addr_t to, uint64_t tag, void *context)
 {
 	return SEND(ep, ONE_PART(buffer, size), .to = to, .tag = tag, .data = data,
-		    .context = context, .flags = FI_TAGGED | FI_REMOTE_CQ_DATA | usual(ep));
+		    .context = context,
+		    .flags = FI_TAGGED | FI_REMOTE_CQ_DATA | weft_usual_tx_flags(ep));
 }
 
 static ssize_t tagged_injectdata(struct fid_ep *ep, const void *buffer, size_t size, uint64_t data,

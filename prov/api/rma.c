@@ -62,7 +62,7 @@ static ssize_t rma_read(struct fid_ep *ep, void *buffer, size_t size, void *desc
 							 .results = WEFT_ONE_PART(buffer, size),
 							 .form = WEFT_FETCHES,
 							 .to = peer,
-							 .flags = weft_usual_access_flags(ep),
+							 .flags = weft_usual_tx_flags(ep),
 							 .context = context});
 }
 
@@ -94,7 +94,7 @@ static ssize_t rma_write(struct fid_ep *ep, const void *buffer, size_t size, voi
 			 fi_addr_t peer, uint64_t address, uint64_t key, void *context)
 {
 	return post_write(ep, buffer, size, 0, peer, address, key, context,
-			  weft_usual_access_flags(ep));
+			  weft_usual_tx_flags(ep));
 }
 
 static ssize_t rma_writev(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
@@ -119,7 +119,7 @@ static ssize_t rma_writedata(struct fid_ep *ep, const void *buffer, size_t size,
 			     void *context)
 {
 	return post_write(ep, buffer, size, data, peer, address, key, context,
-			  FI_REMOTE_CQ_DATA | weft_usual_access_flags(ep));
+			  FI_REMOTE_CQ_DATA | weft_usual_tx_flags(ep));
 }
 
 static ssize_t rma_injectdata(struct fid_ep *ep, const void *buffer, size_t size, uint64_t data,

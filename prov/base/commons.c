@@ -73,15 +73,16 @@ static void drop(struct weft_commons *commons)
 	commons->header = NULL;
 }
 
-static void init_mutex(pthread_mutex_t *mutex)
+int weft_commons_mutex_init(pthread_mutex_t *mutex)
 {
 	pthread_mutexattr_t attr;
 
 	pthread_mutexattr_init(&attr);
 	pthread_mutexattr_setpshared(&attr, PTHREAD_PROCESS_SHARED);
 	pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST);
-	pthread_mutex_init(mutex, &attr);
+	int error = pthread_mutex_init(mutex, &attr);
 	pthread_mutexattr_destroy(&attr);
+	return error;
 }
 
 /* Under the service lock. -FI_EADDRINUSE if there are members. */
@@ -98,7 +99,7 @@ static int create(struct weft_commons *commons, const struct weft_local_name *na
 		ret = map(commons);
 	if (ret)
 		return ret;
-	init_mutex(&commons->header->mutex);
+	weft_commons_mutex_init(&commons->header->mutex);
 	commons->created = true;
 	return 0;
 }

@@ -9,6 +9,7 @@
 
 #include "base/service.h"
 
+#include <pthread.h>
 #include <stddef.h>
 
 struct weft_commons_header;
@@ -35,3 +36,6 @@ void weft_commons_leave(struct weft_commons *commons);
 /* Excludes all members' threads. A holder may die anywhere, so order the stores made under it. */
 void weft_commons_lock(struct weft_commons *commons);
 void weft_commons_unlock(struct weft_commons *commons);
+
+/* A further mutex for the state, robust like that one. Returns as pthread_mutex_init does. */
+int weft_commons_mutex_init(pthread_mutex_t *mutex);

@@ -59,6 +59,11 @@ void weft_link_end(struct weft_link *link, int error, const char *cause)
 	end(link, error, cause, NULL);
 }
 
+void weft_link_end_by_hang_up(struct weft_link *link)
+{
+	weft_link_end(link, FI_ECONNRESET, "it closed its endpoint or died");
+}
+
 void weft_link_rejected(struct weft_link *link, const struct weft_greeting_data *data)
 {
 	end(link, FI_ECONNREFUSED, "it rejected the connection", data);
@@ -70,7 +75,7 @@ static void socket_ready(struct weft_watch *watch, uint32_t events)
 
 	/* The event may be left over from an earlier owner of the descriptor. */
 	if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR) && weft_link_has_hung_up(link))
-		weft_link_end(link, FI_ECONNRESET, "it closed its endpoint or died");
+		weft_link_end_by_hang_up(link);
 	else if (link->ops->writable)
 		link->ops->writable(link);
 }

@@ -91,6 +91,7 @@ struct weft_link {
 
 /* Declares the link over, from either thread. The first cause stands; it must be a literal. */
 void weft_link_end(struct weft_link *link, int error, const char *cause);
+void weft_link_end_by_hang_up(struct weft_link *link);
 /* The memory stays, for the user to free. */
 void weft_link_close(struct weft_link *link);
 /* Asks the kernel, which knows before the service thread does. */

@@ -3,6 +3,7 @@
 
 #include "proto/credit.h"
 #include "proto/input.h"
+#include "proto/output.h"
 #include "proto/receive.h"
 #include "proto/unexpected.h"
 
@@ -69,7 +70,7 @@ WEFT_INLINE enum weft_verdict weft_take_short(struct weft_conn *conn, struct wef
 		message->arrived = body.size;
 	}
 	if (body.flags & WEFT_WANTS_ACK)
-		conn->acks_owed++;
+		weft_output_acknowledge(conn, WEFT_GRANTED);
 	return WEFT_TAKEN;
 }
 

@@ -48,7 +48,7 @@ int weft_conn_reach(struct weft_station *station, fi_addr_t address, struct weft
 	if (ret)
 		return ret;
 	DL_FOREACH2(peer->conns, conn, peer_next) {
-		if (!peer->conn && !conn->link.ended && !conn->broken)
+		if (!peer->conn && weft_conn_is_alive(conn))
 			peer->conn = conn;
 	}
 	if (!peer->conn)
@@ -174,5 +174,5 @@ size_t weft_conn_debts(const struct weft_conn *conn)
 		debts += weft_is_fire_and_forget(op->flags);
 	op = conn->ops[WEFT_WRITING];
 	debts += op && op->role == WEFT_SENDING && weft_is_fire_and_forget(op->flags);
-	return conn->link.ended || conn->broken ? 0 : debts;
+	return weft_conn_is_alive(conn) ? debts : 0;
 }

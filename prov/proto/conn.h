@@ -84,6 +84,20 @@ WEFT_INLINE struct weft_conn *weft_conn_of(struct weft_link *link)
 	return container_of(link, struct weft_conn, link);
 }
 
+WEFT_INLINE bool weft_conn_is_alive(const struct weft_conn *conn)
+{
+	return !conn->link.ended && !conn->broken;
+}
+
+/* Bounds one call's input or output on a conn, so that other conns and threads get their turn. */
+#define WEFT_STEPS_PER_CALL 256
+#define WEFT_BYTES_PER_STEP (8 * WEFT_KIB)
+
+WEFT_INLINE size_t weft_steps_for(size_t bytes)
+{
+	return (bytes + WEFT_BYTES_PER_STEP - 1) / WEFT_BYTES_PER_STEP;
+}
+
 WEFT_INLINE void weft_op_stage(struct weft_op *op, enum weft_stage stage)
 {
 	weft_op_move(op, &op->conn->ops[stage]);

@@ -131,7 +131,7 @@ static void tour_conn(struct tour *tour, const struct weft_conn *conn, struct pe
 
 static const char *state_of(const struct weft_conn *conn)
 {
-	if (conn->link.ended || conn->broken)
+	if (!weft_conn_is_alive(conn))
 		return "ended";
 	return conn->link.open ? "open" : "connecting";
 }

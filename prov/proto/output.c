@@ -7,9 +7,6 @@
 
 /* Other frames can pass a long transfer between two slices. */
 #define SLICE_SIZE WEFT_MIB
-/* Bounds one call, so that other conns and threads get their turn. */
-#define STEPS_PER_CALL 256
-#define BYTES_PER_STEP (8 * WEFT_KIB)
 /* A peer that makes us owe more frames than there can be operations is not Weft. */
 #define NOTE_LIMIT (2 * WEFT_QUEUE_LIMIT)
 
@@ -31,7 +28,7 @@ static void set_busy(struct weft_conn *conn, bool busy)
 
 void weft_output_review(struct weft_conn *conn)
 {
-	bool alive = !conn->link.ended && !conn->broken;
+	bool alive = weft_conn_is_alive(conn);
 	bool drained = weft_output_is_free(conn) && !conn->ops[WEFT_PARKED];
 
 	conn->clear = alive && drained && conn->link.open && !conn->envelopes_only;
@@ -40,7 +37,7 @@ void weft_output_review(struct weft_conn *conn)
 
 uint8_t *weft_note_begin(struct weft_conn *conn, size_t size)
 {
-	if (conn->link.ended || conn->broken)
+	if (!weft_conn_is_alive(conn))
 		return NULL;
 
 	uint8_t *body = conn->ops[WEFT_WRITING] || conn->notes
@@ -229,7 +226,7 @@ static bool start_next(struct weft_conn *conn)
 static size_t step(struct weft_conn *conn)
 {
 	if (conn->ops[WEFT_WRITING])
-		return (write_stream(conn) + BYTES_PER_STEP - 1) / BYTES_PER_STEP;
+		return weft_steps_for(write_stream(conn));
 	if (conn->notes)
 		return write_note(conn);
 	return start_next(conn) || (conn->ops[WEFT_BULK] && start_slice(conn));
@@ -239,7 +236,7 @@ bool weft_output_progress(struct weft_conn *conn)
 {
 	size_t steps = 0, more;
 
-	while (steps < STEPS_PER_CALL && !conn->link.ended && !conn->broken && (more = step(conn)))
+	while (steps < WEFT_STEPS_PER_CALL && weft_conn_is_alive(conn) && (more = step(conn)))
 		steps += more;
 	if (steps)
 		weft_link_flush(&conn->link);

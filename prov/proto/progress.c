@@ -3,10 +3,6 @@
 #include "proto/driver.h"
 #include "proto/output.h"
 
-/* Bounds one call, so that other conns and threads get their turn. */
-#define STEPS_PER_CALL 256
-#define BYTES_PER_STEP (8 * WEFT_KIB)
-
 WEFT_INLINE bool is_sated(const struct weft_cq *reader)
 {
 	return reader && !reader->room;
@@ -18,7 +14,7 @@ WEFT_INLINE size_t step(struct weft_conn *conn, enum weft_verdict *verdict)
 	struct weft_frame frame;
 
 	if (conn->inflow.left)
-		return (weft_inflow_progress(conn) + BYTES_PER_STEP - 1) / BYTES_PER_STEP;
+		return weft_steps_for(weft_inflow_progress(conn));
 
 	const uint8_t *bytes = weft_link_peek(&conn->link, &frame);
 	if (!bytes)
@@ -45,7 +41,7 @@ WEFT_NOINLINE static bool take_any_input(struct weft_conn *conn, const struct we
 	conn->batching = true;
 	do
 		steps += more = conn->broken ? 0 : step(conn, &verdict);
-	while (more && steps < STEPS_PER_CALL && !is_sated(reader));
+	while (more && steps < WEFT_STEPS_PER_CALL && !is_sated(reader));
 	if (conn->acks_owed)
 		weft_output_acks(conn);
 	if (conn->unflushed)
@@ -86,7 +82,7 @@ WEFT_INLINE bool take_input(struct weft_conn *conn, const struct weft_cq *reader
 				  weft_take_short(conn, body) != WEFT_TAKEN))
 			return take_any_input(conn, reader) || steps;
 		weft_shm_pop(shm, frame);
-		if (++steps == STEPS_PER_CALL || is_sated(reader))
+		if (++steps == WEFT_STEPS_PER_CALL || is_sated(reader))
 			break;
 	}
 	return steps;

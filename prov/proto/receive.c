@@ -132,7 +132,7 @@ bool weft_receive_begin(struct weft_op *op, const struct weft_envelope *envelope
 	join(op, envelope);
 	if (!envelope->held)
 		return false;
-	if (envelope->part_count && op->end && !conn->link.ended && !conn->broken &&
+	if (envelope->part_count && op->end && weft_conn_is_alive(conn) &&
 	    weft_buffer_copy(theirs, parts, envelope->part_count) &&
 	    weft_link_can_reach(&conn->link, theirs->parts, theirs->count)) {
 		weft_share_lead(op, WEFT_PULL, 0);

@@ -75,20 +75,18 @@ bool weft_cq_grow(struct weft_cq *cq)
 void weft_cq_post_error(struct weft_cq *cq, const struct fi_cq_tagged_entry *entry,
 			const struct weft_cq_error *error)
 {
-	struct weft_cq_error *copy = NULL;
+	struct weft_cq_error *copy = malloc(sizeof(*copy));
 
 	/* What completes later must wait behind the error. */
 	cq->room = 0;
-	if (cq->tail - cq->head < cq->capacity || weft_cq_grow(cq))
-		copy = malloc(sizeof(*copy));
 	if (!copy) {
 		cq->overrun = true;
 		weft_wait_wake(&cq->wait);
 		return;
 	}
 	*copy = *error;
-	*soft_at(cq, cq->tail++) = (struct weft_soft_entry){*entry, FI_ADDR_NOTAVAIL, copy};
-	weft_wait_wake(&cq->wait);
+	if (!weft_cq_post_soft(cq, entry, FI_ADDR_NOTAVAIL, copy))
+		free(copy);
 }
 
 ssize_t weft_cq_read_soft(struct weft_cq *cq, uint8_t *out, size_t count, fi_addr_t *sources,

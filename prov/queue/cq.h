@@ -70,13 +70,17 @@ WEFT_INLINE void weft_cq_format(uint8_t *out, size_t size, const struct fi_cq_ta
 	to->data = entry->data;
 }
 
-WEFT_INLINE void weft_cq_post_soft(struct weft_cq *cq, const struct fi_cq_tagged_entry *entry,
+/* False if memory is short; the queue has then overrun. */
+WEFT_INLINE bool weft_cq_post_soft(struct weft_cq *cq, const struct fi_cq_tagged_entry *entry,
 				   fi_addr_t source, struct weft_cq_error *error)
 {
-	if (weft_likely(cq->tail - cq->head < cq->capacity) || weft_cq_grow(cq))
+	bool fits = weft_likely(cq->tail - cq->head < cq->capacity) || weft_cq_grow(cq);
+
+	if (fits)
 		cq->soft[cq->tail++ & (cq->capacity - 1)] =
 			(struct weft_soft_entry){*entry, source, error};
 	weft_wait_wake(&cq->wait);
+	return fits;
 }
 
 WEFT_INLINE void weft_cq_post(struct weft_cq *cq, const struct fi_cq_tagged_entry *entry,

@@ -89,7 +89,6 @@ static void bury_the_dead(struct weft_ledger *ledger)
 static int enrol(struct weft_ledger *ledger)
 {
 	struct weft_ledger_book *book = ledger->book;
-	pthread_mutexattr_t attr;
 	uint32_t index = 0;
 
 	bury_the_dead(ledger);
@@ -100,11 +99,7 @@ static int enrol(struct weft_ledger *ledger)
 
 	struct weft_ledger_member *self = &book->members[index];
 	memset(self->shares, 0, sizeof(self->shares));
-	pthread_mutexattr_init(&attr);
-	pthread_mutexattr_setpshared(&attr, PTHREAD_PROCESS_SHARED);
-	pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST);
-	int error = pthread_mutex_init(&self->life, &attr) ?: pthread_mutex_trylock(&self->life);
-	pthread_mutexattr_destroy(&attr);
+	int error = weft_commons_mutex_init(&self->life) ?: pthread_mutex_trylock(&self->life);
 	if (error)
 		return weft_refuse(error, DOMAIN, "cannot join the ledger: %s", strerror(error));
 	book->member_count = weft_max((uint32_t)book->member_count, index + 1);

@@ -106,7 +106,7 @@ static size_t receive(struct weft_link *link, const struct iovec *parts, size_t 
 		return weft_min(size, wanted);
 	}
 	if (!size || errno == ECONNRESET || errno == EPIPE)
-		weft_link_end(link, FI_ECONNRESET, "it closed its endpoint or died");
+		weft_link_end_by_hang_up(link);
 	else if (errno != EAGAIN)
 		weft_link_end(link, errno, strerrordesc_np(errno));
 	return 0;

@@ -12,9 +12,8 @@ struct weft_tcp_buffer {
 
 struct weft_tcp_link {
 	struct weft_link *link;
-	struct weft_tcp_link *prev, *next; /* Among the port's open links. */
-	struct weft_tcp_link *dirty_prev, *dirty_next;
-	bool dirty;	     /* The owner has left output behind. */
+	struct weft_tcp_link *prev, *next;	       /* Among the port's open links. */
+	struct weft_tcp_link *dirty_prev, *dirty_next; /* While the owner has left output behind. */
 	bool blocked;	     /* The owner has more to write than the socket took. */
 	bool awaits_room;    /* The port's epoll reports when that ends. */
 	uint64_t idle_polls; /* The port's count at the last write. */

@@ -61,9 +61,9 @@ static size_t owner_sends(struct weft_tcp_link *tcp, const struct iovec *parts, 
 
 void weft_tcp_forget_dirty(struct weft_tcp_link *tcp)
 {
-	if (tcp->dirty)
+	if (tcp->dirty_prev)
 		DL_DELETE2(tcp->link->port->tcp.dirty, tcp, dirty_prev, dirty_next);
-	tcp->dirty = false;
+	tcp->dirty_prev = NULL;
 }
 
 /* Ends the owner's turn at the lock, and sees that anything it leaves will be sent. */
@@ -77,9 +77,8 @@ static void owner_unlocks(struct weft_tcp_link *tcp)
 		weft_tcp_forget_dirty(tcp);
 		return;
 	}
-	if (!tcp->dirty)
+	if (!tcp->dirty_prev)
 		DL_APPEND2(port->dirty, tcp, dirty_prev, dirty_next);
-	tcp->dirty = true;
 	/* The timer clears the flag before it takes our lock. */
 	if (!atomic_load(&port->flush_due) && !atomic_exchange(&port->flush_due, true))
 		weft_timer_start(&port->flush_timer, FLUSH_DELAY);

@@ -135,7 +135,7 @@ static void socket_ready(struct weft_watch *watch, uint32_t events)
 	if (size < 0 && errno == EAGAIN)
 		return;
 	if (link->dialed) {
-		weft_link_end(link, FI_ECONNRESET, "it closed its endpoint or died");
+		weft_link_end_by_hang_up(link);
 		return;
 	}
 	/* No owner knows of a listener's link yet, so nothing has been written. */
