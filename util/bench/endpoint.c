@@ -168,10 +168,13 @@ void endpoint_stop(struct endpoint *endpoint)
 	must(fi_close, &endpoint->ep->fid);
 	if (endpoint->mr)
 		must(fi_close, &endpoint->mr->fid);
+	endpoint->ep = NULL;
 }
 
 void endpoint_fini(struct endpoint *endpoint)
 {
+	if (endpoint->ep)
+		endpoint_stop(endpoint);
 	if (endpoint->listener)
 		must(fi_close, &endpoint->listener->fid);
 	must(fi_close, &endpoint->cq->fid);

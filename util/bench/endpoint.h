@@ -92,7 +92,7 @@ struct region endpoint_adopt(struct endpoint *endpoint, const struct payloads *p
 /* Returns another peer's handle. */
 fi_addr_t endpoint_insert(struct endpoint *endpoint, const struct address *address);
 
-/* Stopping lets go of the payload memory; the domain lasts until fini. */
+/* Fini stops it too. Stopping first lets go of the payload memory while the domain lasts. */
 void endpoint_stop(struct endpoint *endpoint);
 void endpoint_fini(struct endpoint *endpoint);
 

@@ -6,7 +6,7 @@
 #include "commands.h"
 #include "fail.h"
 #include "heap/heap.h"
-#include "print.h"
+#include "measure.h"
 #include "timing.h"
 
 enum {
@@ -110,25 +110,23 @@ static void run_rounds(struct results *results)
 {
 	struct step *steps = allocate(STEPS, sizeof(*steps));
 
-	for (size_t point = 0; point < results->point_count; point++) {
-		results->points[point].size = 0; /* no message moves */
+	for (size_t point = 0; point < results->point_count; point++)
 		measure(results, point, steps);
-	}
 	free(steps);
 }
 
 int heap_main(int argc, char **argv)
 {
-	static const char usage[] =
-		"Usage: weft_bench heap [--depths LIST] [--rounds N] [--csv]\n"
-		"Time Weft's allocator beside malloc, on one trace. A depth counts live blocks.\n";
-	static const struct workload workload = {
+	const struct contest contest = {
 		.name = "heap",
-		.sweep = SWEEP_DEPTHS,
-		.figure = FIGURE_TIME,
 		.summary =
 			"a release and an allocation of 16 B to 64 KiB, by number of live blocks",
+		.usage = "Usage: weft_bench heap [--depths LIST] [--rounds N] [--csv]\n"
+			 "Time Weft's allocator beside malloc, on one trace. A depth counts live "
+			 "blocks.\n",
+		.labels = (const char *[]){"weft", "malloc", NULL},
+		.fill = run_rounds,
 	};
 
-	return measure_beside("malloc", &workload, usage, argc, argv, run_rounds);
+	return measure_contest(&contest, argc, argv);
 }

@@ -3,7 +3,7 @@
 
 #include "commands.h"
 #include "fail.h"
-#include "print.h"
+#include "measure.h"
 #include "timing.h"
 
 #include <stdlib.h>
@@ -83,7 +83,6 @@ static double time_steps(size_t depth, bool uthash)
 static void run_rounds(struct results *results)
 {
 	for (size_t point = 0; point < results->point_count; point++) {
-		results->points[point].size = 0; /* no message moves */
 		for (size_t turn = 0; turn < 2 * results->options->rounds; turn++)
 			cell_add(results_cell(results, point, turn % 2),
 				 time_steps(results->points[point].slots, turn % 2));
@@ -92,15 +91,14 @@ static void run_rounds(struct results *results)
 
 int index_main(int argc, char **argv)
 {
-	static const char usage[] =
-		"Usage: weft_bench index [--depths LIST] [--rounds N] [--csv]\n"
-		"Time the matcher's hash table beside uthash. A depth counts keys.\n";
-	static const struct workload workload = {
+	const struct contest contest = {
 		.name = "index",
-		.sweep = SWEEP_DEPTHS,
-		.figure = FIGURE_TIME,
 		.summary = "finding and removing a key and adding another, by number of keys",
+		.usage = "Usage: weft_bench index [--depths LIST] [--rounds N] [--csv]\n"
+			 "Time the matcher's hash table beside uthash. A depth counts keys.\n",
+		.labels = (const char *[]){"weft", "uthash", NULL},
+		.fill = run_rounds,
 	};
 
-	return measure_beside("uthash", &workload, usage, argc, argv, run_rounds);
+	return measure_contest(&contest, argc, argv);
 }

@@ -147,10 +147,8 @@ void worker_open(struct worker *worker, const struct job *job)
 
 void worker_close(struct worker *worker)
 {
-	for (size_t i = 0; i < worker->crowd_size; i++) {
-		endpoint_stop(&worker->crowd[i]);
+	for (size_t i = 0; i < worker->crowd_size; i++)
 		endpoint_fini(&worker->crowd[i]);
-	}
 	free(worker->crowd);
 	endpoint_stop(&worker->endpoint);
 	memory_fini(&worker->memory);

@@ -273,7 +273,7 @@ size_t options_points(const struct options *options, const struct workload *work
 		size_t value = list->values[i];
 
 		if (workload->sweep == SWEEP_DEPTHS)
-			points[i] = (struct point){.size = sizeof(uint64_t), .slots = value};
+			points[i] = (struct point){.size = workload->point.size, .slots = value};
 		else if (workload->sweep == SWEEP_WINDOWED_SIZES)
 			points[i] = (struct point){
 				.size = value,

@@ -106,7 +106,7 @@ static void print_row(const struct results *results, size_t point)
 	putchar('\n');
 }
 
-static void print_table(const struct results *results)
+void print_table(const struct results *results)
 {
 	print_heading(results);
 	for (size_t point = 0; point < results->point_count; point++)
@@ -114,7 +114,7 @@ static void print_table(const struct results *results)
 	putchar('\n');
 }
 
-static void print_csv_header(void)
+void print_csv_header(void)
 {
 	puts("test,size,depth,provider,ns_per_message,messages_per_s,bytes_per_s,cpu_percent,"
 	     "ratio,note");
@@ -128,7 +128,7 @@ static void print_csv_field(double value, int decimals)
 		printf("%.*f,", decimals, value);
 }
 
-static void print_csv(const struct results *results)
+void print_csv(const struct results *results)
 {
 	const struct options *options = results->options;
 	bool is_cpu = results->workload->figure == FIGURE_CPU;
@@ -150,38 +150,4 @@ static void print_csv(const struct results *results)
 			puts(cell->reason);
 		}
 	}
-}
-
-int measure_and_print(const struct options *options, void (*fill)(struct results *results))
-{
-	static struct results results;
-	bool complete = true;
-
-	if (options->csv)
-		print_csv_header();
-	for (size_t test = 0; test < options->test_count; test++) {
-		results_init(&results, options, options->tests[test]);
-		fill(&results);
-		if (options->csv)
-			print_csv(&results);
-		else
-			print_table(&results);
-		complete &= results_complete(&results);
-		results_fini(&results);
-	}
-	return complete ? EXIT_SUCCESS : EXIT_INCOMPLETE;
-}
-
-int measure_beside(const char *peer, const struct workload *workload, const char *usage, int argc,
-		   char **argv, void (*fill)(struct results *results))
-{
-	static struct options options;
-
-	options_parse_brief(argc, argv, usage, &options);
-	options.test_count = 1;
-	options.tests[0] = workload;
-	options.provider_count = 2;
-	options.providers[0] = (struct provider){.label = "weft"};
-	options.providers[1] = (struct provider){.label = peer};
-	return measure_and_print(&options, fill);
 }

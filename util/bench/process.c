@@ -4,11 +4,10 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "child.h"
 #include "cpu.h"
 #include "fail.h"
 
@@ -18,12 +17,11 @@ enum {
 
 bool process_start(struct process *process, unsigned cpu_rank)
 {
-	pid_t parent = getpid();
 	int ends[2];
 
-	fflush(stdout);
-	if (pipe2(ends, O_CLOEXEC) || (process->pid = fork()) < 0)
+	if (pipe2(ends, O_CLOEXEC))
 		fail_errno("cannot start a worker");
+	process->pid = child_start(SIGTERM);
 	if (process->pid) {
 		close(ends[1]);
 		process->pipe = ends[0];
@@ -31,9 +29,6 @@ bool process_start(struct process *process, unsigned cpu_rank)
 	}
 	close(ends[0]);
 	outcome_set_pipe(ends[1]);
-	/* A worker spins, so it must not outlive the parent. */
-	if (prctl(PR_SET_PDEATHSIG, SIGTERM) || getppid() != parent)
-		fail_errno("cannot set up a worker");
 	pin_to_cpu(cpu_rank);
 	return true;
 }

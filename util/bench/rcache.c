@@ -4,7 +4,7 @@
 #include "commands.h"
 #include "config.h"
 #include "fail.h"
-#include "print.h"
+#include "measure.h"
 #include "rcache.h"
 #include "rcache/rcache.h"
 #include "timing.h"
@@ -113,7 +113,6 @@ static void measure(struct results *results, size_t point, uint8_t **steps)
 
 	if (arena == MAP_FAILED)
 		fail_errno("rcache: cannot map %zu regions; lower --depths", count);
-	results->points[point].size = 0; /* no message moves */
 	for (size_t round = 0; round < results->options->rounds; round++) {
 		for (size_t i = 0; i < CACHED_STEPS; i++)
 			steps[i] = arena + lrand48() % count * STRIDE;
@@ -138,27 +137,22 @@ static void run_rounds(struct results *results)
 
 int rcache_main(int argc, char **argv)
 {
-	static const char usage[] =
-		"Usage: weft_bench rcache [--depths LIST] [--rounds N] [--csv]\n"
-		"Time a hit in Weft's registration cache. A depth counts cached regions.\n";
-	static const struct workload workload = {
+	const char *labels[ARRAY_LENGTH(candidates) + 1] = {0};
+	const struct contest contest = {
 		.name = "rcache",
-		.sweep = SWEEP_DEPTHS,
-		.figure = FIGURE_TIME,
 		.summary = "getting and putting a registration of 64 KiB, by number of regions",
+		.usage =
+			"Usage: weft_bench rcache [--depths LIST] [--rounds N] [--csv]\n"
+			"Time a hit in Weft's registration cache. A depth counts cached regions.\n",
+		.labels = labels,
+		.fill = run_rounds,
 	};
-	static struct options options;
 
-	options_parse_brief(argc, argv, usage, &options);
-	options.test_count = 1;
-	options.tests[0] = &workload;
-	options.provider_count = 0;
-	for (size_t i = 0; i < ARRAY_LENGTH(candidates); i++) {
+	for (size_t i = 0, count = 0; i < ARRAY_LENGTH(candidates); i++) {
 		if (candidates[i]->is_present && !candidates[i]->is_present())
 			continue;
-		registrars[options.provider_count] = candidates[i];
-		options.providers[options.provider_count++] =
-			(struct provider){.label = candidates[i]->label};
+		registrars[count] = candidates[i];
+		labels[count++] = candidates[i]->label;
 	}
-	return measure_and_print(&options, run_rounds);
+	return measure_contest(&contest, argc, argv);
 }

@@ -4,8 +4,8 @@
 
 #include "commands.h"
 #include "fail.h"
+#include "measure.h"
 #include "pair.h"
-#include "print.h"
 
 #define ERASE_LINE "\033[K"
 

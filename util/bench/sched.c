@@ -1,12 +1,13 @@
 /* weft_bench sched: runs each contender in a fresh process, round after round. */
 #include "sched_work.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "child.h"
 #include "commands.h"
 #include "fail.h"
 #include "results.h"
@@ -27,11 +28,9 @@ static const struct row {
 /* The child says why it has failed. */
 static bool run_apart(const struct row *row, struct sample *shared)
 {
-	pid_t child = fork();
+	pid_t child = child_start(SIGKILL);
 	int status;
 
-	if (child < 0)
-		fail_errno("cannot fork");
 	if (!child) {
 		*shared = row->measure(row->contender);
 		_exit(EXIT_SUCCESS);
@@ -90,10 +89,8 @@ int sched_main(int argc, char **argv)
 	options_parse_brief(argc - count, argv + count, usage, &options);
 
 	double *samples = allocate(2 * ARRAY_LENGTH(rows) * options.rounds, sizeof(*samples));
-	struct sample *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (shared == MAP_FAILED)
-		fail_errno("cannot share memory");
+	struct sample *shared = child_share(sizeof(*shared));
+
 	for (size_t turn = 0; turn < options.rounds * ARRAY_LENGTH(rows); turn++) {
 		size_t i = turn % ARRAY_LENGTH(rows);
 

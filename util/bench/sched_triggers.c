@@ -3,10 +3,10 @@
 #include <rdma/fi_trigger.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "child.h"
 #include "endpoint.h"
 #include "fail.h"
 #include "sched_work.h"
@@ -105,12 +105,7 @@ struct sample time_triggers(const char *variant)
 	if (socketpair(AF_UNIX, SOCK_STREAM, 0, channels))
 		fail_errno("cannot make a channel");
 
-	pid_t child = fork();
-	if (child < 0)
-		fail_errno("cannot fork");
-	if (!child)
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-
+	pid_t child = child_start(SIGKILL);
 	struct side side = {.channel = channels[!child]};
 	close(channels[!!child]);
 	open_side(&side, variant);

@@ -9,7 +9,7 @@ struct worker;
 enum sweep {
 	SWEEP_SIZES,	      /* --sizes, with one slot */
 	SWEEP_WINDOWED_SIZES, /* --sizes, with a window of slots */
-	SWEEP_DEPTHS,	      /* --depths, with that many slots of 8 bytes */
+	SWEEP_DEPTHS,	      /* --depths, with that many slots of its own point's size */
 	SWEEP_NOTHING,	      /* the workload's own point */
 };
 

@@ -39,5 +39,5 @@ void scale_av(size_t count)
 	endpoint_poll(&member);
 	if (open_descriptors() != descriptors)
 		fail("av: inserting addresses opened descriptors");
-	member_close(&member);
+	endpoint_fini(&member);
 }

@@ -1,8 +1,6 @@
-/* Many processes, and what each of them uses. */
-#include <dirent.h>
+/* Starting many processes, and waiting for them. */
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -18,31 +16,9 @@ enum {
 	LONGEST_NAP_MICROSECONDS = 50000,
 };
 
-void *crowd_share(size_t count, size_t size)
-{
-	void *memory =
-		mmap(NULL, count * size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-	if (memory == MAP_FAILED)
-		fail_errno("cannot share %zu items of %zu bytes", count, size);
-	return memory;
-}
-
-static void die_with(pid_t parent)
-{
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
-		fail("a process has lost its parent");
-}
-
 bool crowd_spawn(void)
 {
-	pid_t parent = getpid(), child = fork();
-
-	if (child < 0)
-		fail_errno("cannot start another process");
-	if (!child)
-		die_with(parent);
-	return !child;
+	return !child_start(SIGKILL);
 }
 
 void crowd_leave(void)
@@ -85,7 +61,7 @@ void become_ordinary(void)
 
 	/* That loads the plugin, from a folder that another user may be unable to read. */
 	member_open(&first, NULL, 0);
-	member_close(&first);
+	endpoint_fini(&first);
 	if (getrlimit(RLIMIT_NOFILE, &limit))
 		fail_errno("cannot read the limit on descriptors");
 	limit.rlim_cur = MIN(limit.rlim_max, USUAL_DESCRIPTOR_LIMIT);
@@ -95,48 +71,6 @@ void become_ordinary(void)
 	 */
 	if (!geteuid() && !setuid(SPARE_UID)) {
 		prctl(PR_SET_DUMPABLE, 1);
-		die_with(parent);
+		child_die_with(parent, SIGKILL);
 	}
-}
-
-static double read_kibibytes(const char *path, const char *label)
-{
-	FILE *file = fopen(path, "re");
-	char line[256];
-
-	while (file && fgets(line, sizeof(line), file)) {
-		if (strncmp(line, label, strlen(label)) == 0) {
-			fclose(file);
-			return KIB * strtod(line + strlen(label), NULL);
-		}
-	}
-	fail("cannot read %s from %s", label, path);
-}
-
-double resident_memory(void)
-{
-	return private_memory() + read_kibibytes("/proc/self/smaps_rollup", "Pss_Shmem:");
-}
-
-double private_memory(void)
-{
-	return read_kibibytes("/proc/self/smaps_rollup", "Pss_Anon:");
-}
-
-double page_table_memory(void)
-{
-	return read_kibibytes("/proc/self/status", "VmPTE:");
-}
-
-double open_descriptors(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	double count = -1;
-
-	if (!folder)
-		fail_errno("cannot list /proc/self/fd");
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		count += entry->d_name[0] != '.';
-	closedir(folder);
-	return count;
 }

@@ -71,7 +71,7 @@ static void drain(struct flood *flood, struct endpoint *receiver, size_t count)
 
 void scale_flood(size_t count)
 {
-	struct flood *flood = crowd_share(1, sizeof(*flood) + count * sizeof(*flood->sent));
+	struct flood *flood = child_share(sizeof(*flood) + count * sizeof(*flood->sent));
 	struct endpoint receiver;
 	double messages = 0;
 
@@ -101,5 +101,5 @@ void scale_flood(size_t count)
 	scale_report("messages received in order later", messages, "", NO_TARGET);
 	flood->drained = 1;
 	crowd_reap();
-	member_close(&receiver);
+	endpoint_fini(&receiver);
 }

@@ -76,7 +76,7 @@ void scale_lock(size_t count)
 		longest_pause = fmax(longest_pause, spin_until(start + GAP_SECONDS));
 	}
 	pthread_join(poller, NULL);
-	member_close(member);
+	endpoint_fini(member);
 
 	qsort(times, count, sizeof(*times), by_value);
 	scale_report("median post", times[count / 2] * 1e6, "us", NO_TARGET);

@@ -19,12 +19,6 @@ void member_open(struct endpoint *member, const char *link, unsigned variations)
 						 .max_slots = 1});
 }
 
-void member_close(struct endpoint *member)
-{
-	endpoint_stop(member);
-	endpoint_fini(member);
-}
-
 static void make_room(struct endpoint *member, const char *call, ssize_t status)
 {
 	endpoint_recover(member, call, status);

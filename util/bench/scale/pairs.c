@@ -49,7 +49,7 @@ static void take_part(struct meeting *meeting, size_t count, size_t self)
 	own->page_tables += page_table_memory();
 	own->descriptors = open_descriptors();
 	meet(&meeting->measured, count, NULL);
-	member_close(&member);
+	endpoint_fini(&member);
 }
 
 void scale_pairs(size_t count)
@@ -61,8 +61,7 @@ void scale_pairs(size_t count)
 	if (weft_memory_check((size_t)fmin(pairs * 2 * TARGET_KIB * KIB, 0x1p62)))
 		fail("pairs: not enough memory for %zu processes; lower --count", count);
 
-	struct meeting *meeting =
-		crowd_share(1, sizeof(*meeting) + count * sizeof(*meeting->members));
+	struct meeting *meeting = child_share(sizeof(*meeting) + count * sizeof(*meeting->members));
 
 	become_ordinary();
 	for (size_t i = 0; i < count; i++) {

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
+#include "../child.h"
 #include "../endpoint.h"
 #include "../fail.h"
 #include "../timing.h"
@@ -24,15 +25,12 @@ void scale_report(const char *figure, double value, const char *unit, double tar
 
 /* An endpoint on loopback that uses this link alone. Its sends are delivery-complete. */
 void member_open(struct endpoint *member, const char *link, unsigned variations);
-void member_close(struct endpoint *member);
 void member_inject(struct endpoint *member, fi_addr_t peer, uint64_t tag, uint64_t word);
 /* These two return when the operation has ended. */
 void member_send(struct endpoint *member, fi_addr_t peer, uint64_t tag, uint64_t word);
 void member_receive(struct endpoint *member, uint64_t tag, void *bytes, size_t size);
 uint64_t member_receive_word(struct endpoint *member, uint64_t tag);
 
-/* Zeroed, and shared with the children to come. */
-void *crowd_share(size_t count, size_t size);
 /* Like fork: true in the child, which ends with crowd_leave, or with its parent. */
 bool crowd_spawn(void);
 _Noreturn void crowd_leave(void);

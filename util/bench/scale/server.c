@@ -38,7 +38,7 @@ static void storm_server(struct storm *storm, size_t first, size_t count)
 
 void scale_storm(size_t count)
 {
-	struct storm *storm = crowd_share(1, sizeof(*storm) + count * sizeof(*storm->clients));
+	struct storm *storm = child_share(sizeof(*storm) + count * sizeof(*storm->clients));
 	struct endpoint server;
 
 	become_ordinary();
@@ -68,7 +68,7 @@ void scale_storm(size_t count)
 	scale_report("server's memory a peer", (private_memory() - memory) / (double)count / KIB,
 		     "KiB", NO_TARGET);
 	scale_report("server's descriptors", open_descriptors(), "", NO_TARGET);
-	member_close(&server);
+	endpoint_fini(&server);
 	storm->measured = 1;
 	crowd_reap();
 }
@@ -87,7 +87,7 @@ static void visit_in_turn(struct queue *queue, size_t count, const char *link)
 		member_open(&client, link, 0);
 		endpoint_connect(&client, &queue->server);
 		member_send(&client, client.peer, REQUEST, i);
-		member_close(&client);
+		endpoint_fini(&client);
 		queue->gone++;
 	}
 }
@@ -115,7 +115,7 @@ static void report_growth(const char *link, const char *what, double growth, con
 
 static void serve_in_turn(size_t count, const char *link)
 {
-	struct queue *queue = crowd_share(1, sizeof(*queue));
+	struct queue *queue = child_share(sizeof(*queue));
 	struct endpoint server;
 
 	if (crowd_spawn()) {
@@ -131,7 +131,7 @@ static void serve_in_turn(size_t count, const char *link)
 	serve_up_to(queue, &server, count);
 	report_growth(link, "more memory", (resident_memory() - memory) / KIB, "KiB", 1024);
 	report_growth(link, "more fds", open_descriptors() - descriptors, "", 1);
-	member_close(&server);
+	endpoint_fini(&server);
 	crowd_reap();
 }
 
