@@ -98,6 +98,8 @@ static int bind_any_port(const struct weft_listen_request *request,
 		uint16_t port = ranged ? range.low + (start + i) % count : 0;
 		int ret = bind_port(request, address, port, sockets);
 
+		if (ret == -EACCES && ranged)
+			weft_print("FI_WEFT_PORT_RANGE: this user may not listen on port %u", port);
 		if (ret != -EADDRINUSE)
 			return ret;
 	}

@@ -90,6 +90,17 @@ static void open_conn(struct weft_conn *conn)
 	weft_output_review(conn);
 }
 
+/* MPI libraries drop the text of an error entry, which leaves no trace of a firewall or a wrong
+ * interface. One line is enough for that, however many peers are affected. */
+static void announce_unreachable(const struct weft_conn *conn)
+{
+	static atomic_bool announced;
+
+	if (!conn->station->connected && !atomic_exchange(&announced, true))
+		weft_print("cannot reach %s: %s",
+			   weft_socket_text(&conn->peer->identity.socket).text, conn->link.cause);
+}
+
 void weft_conn_take_news(struct weft_conn *conn, unsigned news)
 {
 	if (news & WEFT_LINK_OPENED)
@@ -101,6 +112,7 @@ void weft_conn_take_news(struct weft_conn *conn, unsigned news)
 	if (!conn->link.open) {
 		struct weft_fault fault = weft_conn_fault(conn);
 
+		announce_unreachable(conn);
 		weft_conn_close(conn, &fault);
 	}
 }

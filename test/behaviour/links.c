@@ -111,4 +111,5 @@ JOB_TEST(peers_with_no_common_link_are_told, .ranks = 2, .prepare = share_no_lin
 	 .only = ON(CONFIG_SHM), .traffic = TRAFFIC_UNCHECKED)
 {
 	expect_unreachable(self, other_rank(self), published_address(self, other_rank(self)));
+	expect_logged(self->board, self->id, "weft: cannot reach 127.0.0.1:");
 }
