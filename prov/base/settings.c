@@ -107,10 +107,10 @@ static const char *parse_size(const char *text, void *field)
 
 static const char *parse_duration(const char *text, void *field)
 {
-	static const struct unit units[] = {{"s sec second seconds", WEFT_SECOND},
-					    {"ms", WEFT_MILLISECOND},
-					    {"m min", 60 * WEFT_SECOND},
-					    {"h", 3600 * WEFT_SECOND},
+	static const struct unit units[] = {{"s sec secs second seconds", WEFT_SECOND},
+					    {"ms msec", WEFT_MILLISECOND},
+					    {"m min mins minute minutes", 60 * WEFT_SECOND},
+					    {"h hour hours", 3600 * WEFT_SECOND},
 					    {0}};
 	uint64_t *duration = field;
 

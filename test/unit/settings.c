@@ -78,6 +78,7 @@ START_TEST(times_take_units)
 						{".5", 500 * WEFT_MILLISECOND},
 						{"2.25 S", 2250 * WEFT_MILLISECOND},
 						{"250ms", 250 * WEFT_MILLISECOND},
+						{"5 minutes", 300 * WEFT_SECOND},
 						{"2min", 120 * WEFT_SECOND}};
 
 	for (size_t i = 0; i < count_of(times); i++)
