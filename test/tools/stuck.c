@@ -62,8 +62,9 @@ static void meet(int rank, int socket)
 	must(fi_getname(&ep->fid, addresses[rank], &size));
 	must(write(socket, addresses[rank], ADDRESS_SIZE));
 	must(read(socket, addresses[!rank], ADDRESS_SIZE));
-	for (int i = 0; i < 2; i++)
-		must(fi_av_insert(av, addresses[i], 1, NULL, 0, NULL));
+	/* Its own first, as MPICH does, so that the peer has index 1 whatever its rank. */
+	must(fi_av_insert(av, addresses[rank], 1, NULL, 0, NULL));
+	must(fi_av_insert(av, addresses[!rank], 1, NULL, 0, NULL));
 }
 
 static void await_completion(void)

@@ -1,6 +1,7 @@
 /* Requests, and the wait for their answers. */
 #include "base/clock.h"
 #include "base/observer.h"
+#include "process.h"
 #include "target.h"
 
 #include <err.h>

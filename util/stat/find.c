@@ -1,5 +1,6 @@
-/* Finds Weft's processes by their sockets, and reads what /proc says of them. */
+/* Finds Weft's processes by their sockets. */
 #include "base/observer.h"
+#include "process.h"
 #include "target.h"
 
 #include <err.h>
@@ -7,59 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define SOCKET_TABLE "/proc/net/unix"
 #define SOCKET_PREFIX " @weft/" WEFT_OBSERVER_NAME
-
-struct proc_path {
-	char text[48];
-};
-
-static struct proc_path proc_path(pid_t pid, const char *file)
-{
-	struct proc_path path;
-
-	snprintf(path.text, sizeof(path.text), "/proc/%d/%s", pid, file);
-	return path;
-}
-
-/* What follows "KEY:\t" in the process's status; empty if there is no such line. */
-static void read_status(pid_t pid, const char *key, char *value, size_t size)
-{
-	FILE *file = fopen(proc_path(pid, "status").text, "re");
-	size_t length = strlen(key);
-	char line[256];
-
-	*value = '\0';
-	if (!file)
-		return;
-	while (!*value && fgets(line, sizeof(line), file))
-		if (!strncmp(line, key, length) && !strncmp(line + length, ":\t", 2))
-			snprintf(value, size, "%.*s", (int)strcspn(line + length + 2, "\n"),
-				 line + length + 2);
-	fclose(file);
-}
-
-bool process_is_stopped(pid_t pid)
-{
-	char state[2];
-
-	read_status(pid, "State", state, sizeof(state));
-	return *state == 'T' || *state == 't';
-}
-
-/* What the process calls itself, which in a container is not what we call it. */
-static pid_t inner_pid(pid_t pid)
-{
-	char pids[256];
-
-	read_status(pid, "NSpid", pids, sizeof(pids));
-
-	const char *last = strrchr(pids, '\t');
-	return last ? (pid_t)strtol(last, NULL, 10) : pid;
-}
 
 int target_connect(struct target *target)
 {
@@ -81,7 +33,7 @@ int target_connect(struct target *target)
 static bool is_wanted(pid_t pid, bool inner, struct pid_list wanted)
 {
 	for (size_t i = 0; i < wanted.count; i++)
-		if (pid == (inner ? inner_pid(wanted.pids[i]) : wanted.pids[i]))
+		if (pid == (inner ? process_inner_pid(wanted.pids[i]) : wanted.pids[i]))
 			return true;
 	return !wanted.count;
 }
@@ -99,7 +51,7 @@ static void identify(struct target *target, struct pid_list wanted)
 		fd >= 0 && is_wanted(target->pid, false, wanted) ? TARGET_SILENT : TARGET_FOREIGN;
 	if (fd < 0)
 		return;
-	read_status(target->pid, "Name", target->command, sizeof(target->command));
+	process_name(target->pid, target->command, sizeof(target->command));
 	close(fd);
 }
 
@@ -170,18 +122,46 @@ void targets_free(struct target **targets)
 	drop_unlisted(targets);
 }
 
-void explain_absence(pid_t pid)
+void pid_list_add(struct pid_list *list, pid_t pid)
 {
-	struct stat theirs, ours;
+	list->pids = reallocarray(list->pids, list->count + 1, sizeof(pid));
+	if (!list->pids)
+		err(EXIT_FAILURE, "cannot list the processes");
+	list->pids[list->count++] = pid;
+}
 
-	if (stat(proc_path(pid, "").text, &theirs))
-		warnx("there is no process %d", pid);
-	else if (theirs.st_uid != geteuid())
-		warnx("process %d belongs to another user; run weft_stat as that user", pid);
-	else if (!stat(proc_path(pid, "ns/net").text, &theirs) &&
-		 !stat("/proc/self/ns/net", &ours) && theirs.st_ino != ours.st_ino)
-		warnx("process %d is in another network namespace; run weft_stat there", pid);
-	else
-		warnx("process %d has no Weft domain open; weft_stat alone lists those that do",
-		      pid);
+bool targets_show(const struct target *targets, pid_t pid)
+{
+	for (const struct target *target = targets; target; target = target->hh.next)
+		if (target_is_shown(target) && (!pid || target->pid == pid))
+			return true;
+	return false;
+}
+
+/* False if it has none. */
+static bool add_ranks_of(struct pid_list *list, pid_t launcher)
+{
+	size_t count_before = list->count;
+	struct target *all = NULL;
+
+	targets_find(&all, (struct pid_list){0});
+	for (const struct target *target = all; target; target = target->hh.next)
+		if (target_is_shown(target) && process_descends_from(target->pid, launcher))
+			pid_list_add(list, target->pid);
+	targets_free(&all);
+	return list->count > count_before;
+}
+
+void replace_launchers(struct pid_list *wanted)
+{
+	struct pid_list ranks = {0};
+	struct target *named = NULL;
+
+	targets_find(&named, *wanted);
+	for (size_t i = 0; i < wanted->count; i++)
+		if (targets_show(named, wanted->pids[i]) || !add_ranks_of(&ranks, wanted->pids[i]))
+			pid_list_add(&ranks, wanted->pids[i]);
+	targets_free(&named);
+	free(wanted->pids);
+	*wanted = ranks;
 }

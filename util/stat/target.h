@@ -35,20 +35,28 @@ struct target {
 	UT_hash_handle hh;
 };
 
+static inline bool target_is_shown(const struct target *target)
+{
+	return target->state != TARGET_FOREIGN && target->state != TARGET_GONE;
+}
+
 struct pid_list {
 	pid_t *pids;
 	size_t count;
 };
 
+void pid_list_add(struct pid_list *list, pid_t pid);
+/* A process that has no domain of its own gives way to its descendants that have. */
+void replace_launchers(struct pid_list *wanted);
+
 /* Brings the table up to date with this user's processes, or just `wanted`, in order of rank. */
 void targets_find(struct target **targets, struct pid_list wanted);
 void targets_free(struct target **targets);
+/* The process with this pid, or for 0 any. */
+bool targets_show(const struct target *targets, pid_t pid);
 
 /* Asks all at once, and waits up to `timeout` nanoseconds for those that are not stopped. */
 void targets_ask(struct target *targets, uint32_t listed, uint64_t timeout);
 
 /* A socket to a process of this user, whose pid it stores; else -errno. */
 int target_connect(struct target *target);
-bool process_is_stopped(pid_t pid);
-/* Says on stderr why there is no target with this pid. */
-void explain_absence(pid_t pid);

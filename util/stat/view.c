@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/sheet_print.h"
+#include "ranks.h"
 
 #include <err.h>
 #include <rdma/fabric.h>
@@ -14,12 +15,16 @@ static const char *const state_names[] = {
 	[TARGET_FAILED] = "failed",
 };
 
+static void add_rank(struct weft_sheet *sheet, long rank)
+{
+	weft_sheet_number(sheet, "rank", rank < 0 ? WEFT_CELL_BLANK : WEFT_CELL_LABEL, rank);
+}
+
 static void add_identity(struct weft_sheet *sheet, const struct target *target)
 {
 	weft_sheet_row(sheet, WEFT_TABLE_PROCESSES);
 	weft_sheet_number(sheet, "pid", WEFT_CELL_LABEL, target->pid);
-	weft_sheet_number(sheet, "rank", target->rank < 0 ? WEFT_CELL_BLANK : WEFT_CELL_LABEL,
-			  target->rank);
+	add_rank(sheet, target->rank);
 	weft_sheet_text(sheet, "command", target->command);
 	weft_sheet_text(sheet, "state", state_names[target->state]);
 }
@@ -89,7 +94,7 @@ static bool find_earlier(const struct weft_sheet *before, enum weft_table table,
 }
 
 static void add_table(struct weft_sheet *sheet, const struct target *target, enum weft_table table,
-		      bool rates)
+		      const struct ranked_address *ranks, bool rates)
 {
 	struct weft_row earlier = {0};
 
@@ -100,6 +105,8 @@ static void add_table(struct weft_sheet *sheet, const struct target *target, enu
 		for (size_t i = 0; i < row.count; i++) {
 			const struct weft_cell *cell = &row.cells[i];
 
+			if (table != WEFT_TABLE_ENDPOINTS && !strcmp(cell->name, "address"))
+				add_rank(sheet, ranks_find(ranks, cell->text));
 			if (!rates || cell->kind != WEFT_CELL_TOTAL) {
 				weft_sheet_add(sheet, cell);
 				continue;
@@ -114,7 +121,8 @@ static void add_table(struct weft_sheet *sheet, const struct target *target, enu
 	}
 }
 
-static void add_details(struct weft_sheet *sheet, const struct target *target, bool rates)
+static void add_details(struct weft_sheet *sheet, const struct target *target,
+			const struct ranked_address *ranks, bool rates)
 {
 	add_identity(sheet, target);
 	if (target->state == TARGET_ANSWERED)
@@ -122,7 +130,7 @@ static void add_details(struct weft_sheet *sheet, const struct target *target, b
 	else
 		weft_sheet_number(sheet, "counts", WEFT_CELL_BLANK, 0);
 	for (int table = WEFT_TABLE_PROCESSES + 1; table < WEFT_TABLES; table++)
-		add_table(sheet, target, table, rates);
+		add_table(sheet, target, table, ranks, rates);
 }
 
 static void print_and_clear(FILE *out, struct weft_sheet *sheet, enum view view)
@@ -138,6 +146,7 @@ static void print_and_clear(FILE *out, struct weft_sheet *sheet, enum view view)
 
 void view_print(FILE *out, const struct target *targets, enum view view, bool rates)
 {
+	struct ranked_address *ranks = ranks_collect(targets);
 	struct weft_sheet sheet = {0};
 	size_t count = 0;
 
@@ -151,7 +160,7 @@ void view_print(FILE *out, const struct target *targets, enum view view, bool ra
 		if (view == VIEW_LIST) {
 			add_summary(&sheet, target, rates);
 		} else {
-			add_details(&sheet, target, rates);
+			add_details(&sheet, target, ranks, rates);
 			print_and_clear(out, &sheet, view);
 		}
 	}
@@ -161,4 +170,5 @@ void view_print(FILE *out, const struct target *targets, enum view view, bool ra
 		fputs("No process of this user has a Weft domain open.\n", out);
 	else if (view == VIEW_LIST)
 		print_and_clear(out, &sheet, view);
+	ranks_free(ranks);
 }

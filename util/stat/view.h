@@ -11,10 +11,5 @@ enum view {
 	VIEW_JSON,
 };
 
-static inline bool target_is_shown(const struct target *target)
-{
-	return target->state != TARGET_FOREIGN && target->state != TARGET_GONE;
-}
-
 /* With `rates`, each total gives way to its rise in a second. */
 void view_print(FILE *out, const struct target *targets, enum view view, bool rates);

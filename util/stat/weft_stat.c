@@ -3,7 +3,9 @@
 #include "../bench/parse.h"
 #include "base/clock.h"
 #include "base/survey.h"
+#include "base/words.h"
 #include "config.h"
+#include "process.h"
 #include "view.h"
 
 #include <getopt.h>
@@ -23,7 +25,8 @@ enum {
 static const char usage[] =
 	"Usage: weft_stat [OPTION]... [PID]...\n"
 	"Show the peers, traffic and queues of this user's processes that use Weft. With no PID,\n"
-	"list them. On a terminal the display is live, with rates; elsewhere it is printed once.\n"
+	"list them. A launcher's PID stands for its ranks. On a terminal the display is live,\n"
+	"with rates; elsewhere it is printed once.\n"
 	"\n"
 	"  -a, --all            show every process in full, as if each PID were given\n"
 	"  -1, --once           print totals once\n"
@@ -50,6 +53,24 @@ struct options {
 static uint64_t parse_nanoseconds(const char *option, const char *text)
 {
 	return (uint64_t)(parse_seconds(option, text) * WEFT_SECOND);
+}
+
+/* As ps takes them, and as pgrep and pidof print them. */
+static void parse_pids(const char *text, struct pid_list *list)
+{
+	struct weft_word word;
+
+	if (!weft_next_word(&text, &word))
+		fail_usage("a PID is empty; weft_stat alone lists the processes");
+	do {
+		char *end;
+		long pid = strtol(word.text, &end, 10);
+
+		if (*end || pid < 1 || pid > INT_MAX)
+			fail_usage("'%s' is not a PID; weft_stat alone lists the processes",
+				   word.text);
+		pid_list_add(list, (pid_t)pid);
+	} while (weft_next_word(&text, &word));
 }
 
 static struct options parse_options(int argc, char **argv)
@@ -109,10 +130,8 @@ static struct options parse_options(int argc, char **argv)
 	if (once && options.live)
 		fail_usage("--once and --json do not go with --interval or --count");
 	options.live |= !once && isatty(STDOUT_FILENO);
-	options.wanted.pids = allocate(argc, sizeof(pid_t));
 	while (optind < argc)
-		options.wanted.pids[options.wanted.count++] =
-			(pid_t)parse_number("PID", argv[optind++], 1, INT_MAX);
+		parse_pids(argv[optind++], &options.wanted);
 	if (json)
 		options.view = VIEW_JSON;
 	else if (all || options.wanted.count)
@@ -120,21 +139,12 @@ static struct options parse_options(int argc, char **argv)
 	return options;
 }
 
-/* Of the process with this pid, or for 0 of any. */
-static bool has_target(const struct target *targets, pid_t pid)
-{
-	for (const struct target *target = targets; target; target = target->hh.next)
-		if (target_is_shown(target) && (!pid || target->pid == pid))
-			return true;
-	return false;
-}
-
 static bool report_absent(const struct target *targets, struct pid_list wanted)
 {
 	bool absent = false;
 
 	for (size_t i = 0; i < wanted.count; i++) {
-		if (!has_target(targets, wanted.pids[i])) {
+		if (!targets_show(targets, wanted.pids[i])) {
 			explain_absence(wanted.pids[i]);
 			absent = true;
 		}
@@ -213,7 +223,7 @@ static void watch(struct target **targets, const struct options *options)
 		flush();
 		nanosleep(&interval, NULL);
 		refresh(targets, options);
-		if (options->wanted.count && !has_target(*targets, 0))
+		if (options->wanted.count && !targets_show(*targets, 0))
 			return;
 		if (on_screen) {
 			draw(*targets, options->view, screen);
@@ -229,12 +239,14 @@ int main(int argc, char **argv)
 	struct options options = parse_options(argc, argv);
 	struct target *targets = NULL;
 
+	if (options.wanted.count)
+		replace_launchers(&options.wanted);
 	refresh(&targets, &options);
 
 	bool absent = report_absent(targets, options.wanted);
 	if (options.live && !absent)
 		watch(&targets, &options);
-	else if (!absent || has_target(targets, 0) || options.view == VIEW_JSON)
+	else if (!absent || targets_show(targets, 0) || options.view == VIEW_JSON)
 		view_print(stdout, targets, options.view, false);
 	flush();
 
