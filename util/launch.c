@@ -1,11 +1,13 @@
 /* Finds the plugin, and sets the variables that make each client choose it. */
 #include "launch.h"
 
+#include "bench/fail.h"
+
 #include <dlfcn.h>
 #include <err.h>
 #include <libgen.h>
+#include <rdma/fabric.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +15,6 @@
 
 #define PROVIDER "weft"
 #define PLUGIN "libweft-fi.so"
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 const struct selection selections[] = {
 	{NULL, "FI_PROVIDER", PROVIDER},
@@ -132,7 +133,7 @@ void select_weft(void)
 	for (const struct selection *selection = selections; selection->name; selection++)
 		set(selection->name, selection->value);
 
-	for (size_t i = 0; i < COUNT_OF(nolocal_names); i++) {
+	for (size_t i = 0; i < ARRAY_LENGTH(nolocal_names); i++) {
 		if (getenv(nolocal_names[i]))
 			return;
 	}
@@ -155,4 +156,25 @@ void forward_to_remote_ranks(void)
 		if (!strncmp(environ[i], "FI_", strlen("FI_")))
 			append(version_4_names, separator, environ[i], strcspn(environ[i], "="));
 	}
+}
+
+bool is_meant_as_setting(const char *variable)
+{
+	return !strncasecmp(variable, "FI_WEFT_", strlen("FI_WEFT_"));
+}
+
+bool is_setting(const char *variable)
+{
+	size_t length = strcspn(variable, "=");
+	struct fi_param *params;
+	bool found = false;
+	int count;
+
+	if (fi_getparams(&params, &count))
+		return false;
+	for (int i = 0; i < count; i++)
+		found |= strlen(params[i].name) == length &&
+			 !strncmp(params[i].name, variable, length);
+	fi_freeparams(params);
+	return found;
 }

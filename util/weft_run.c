@@ -8,6 +8,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <rdma/fabric.h>
@@ -46,6 +47,14 @@ static void check_weft_answers(void)
 	fi_freeinfo(info);
 }
 
+static void warn_of_misspelt_settings(void)
+{
+	for (char **variable = environ; *variable; variable++)
+		if (is_meant_as_setting(*variable) && !is_setting(*variable))
+			warnx("%.*s has no meaning; 'man fi_weft' lists the settings",
+			      (int)strcspn(*variable, "="), *variable);
+}
+
 static char **parse_options(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -81,6 +90,7 @@ int main(int argc, char **argv)
 	select_weft();
 	forward_to_remote_ranks();
 	check_weft_answers();
+	warn_of_misspelt_settings();
 
 	execvp(command[0], command);
 	err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run %s", command[0]);

@@ -61,6 +61,11 @@ finds_what_is_wrong() {
 	"$build/util/weft_info" --version | grep -Ex 'weft_info [0-9.]+'
 }
 
+finds_an_unmapped_user() {
+	run_info 0 unshare --user
+	found 'shm limited uid [0-9]+ also stands for .* Remedy: run as a user other than nobody'
+}
+
 open_mpi_line_works() {
 	local lines
 	mpi_compile openmpi4 "$scratch/app" util/demo/ring.c
@@ -77,3 +82,5 @@ check "what works" finds_what_works
 check "what a sandbox denies" finds_what_a_sandbox_denies
 check "what is wrong" finds_what_is_wrong
 check "the line for Open MPI works" open_mpi_line_works
+need_namespaces
+check "an unmapped user" finds_an_unmapped_user

@@ -42,6 +42,12 @@ explains_usage() {
 	expect_failure 125 --frobnicate "$weft_run" --frobnicate true
 }
 
+warns_of_a_misspelt_setting() {
+	expect_failure 0 'FI_WEFT_LINK has no meaning' env FI_WEFT_LINK=tcp "$weft_run" true
+	expect_failure 0 'fi_weft_links has no meaning' env fi_weft_links=tcp "$weft_run" true
+	diff /dev/null <(FI_WEFT_LINKS=tcp "$weft_run" true 2>&1)
+}
+
 # refuses TEXT [VARIABLE=VALUE...]: an installed weft_run must name the cause, and run nothing.
 refuses() {
 	expect_failure 125 "$1" env "${@:2}" "$scratch/usr/local/bin/weft_run" touch "$scratch/ran"
@@ -68,4 +74,5 @@ check "keeps FI_PROVIDER_PATH" keeps_provider_path
 check "keeps MPICH's NOLOCAL" keeps_nolocal
 check "passes arguments and status" passes_arguments_and_status
 check "explains its usage" explains_usage
+check "warns of a misspelt setting" warns_of_a_misspelt_setting
 check "names a bad setting or plugin" names_the_cause

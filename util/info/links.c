@@ -1,5 +1,6 @@
 /* Tries each link, with a message between two endpoints of this process. */
 #include "base/clock.h"
+#include "base/local.h"
 #include "finding.h"
 #include "probes.h"
 #include "trial.h"
@@ -8,6 +9,8 @@
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #define PATIENCE (5 * WEFT_SECOND)
 
@@ -63,8 +66,7 @@ static const struct advice {
 	const char *use, *remedy;
 } advice[WEFT_LINK_KINDS] = {
 	[WEFT_LINK_SHM] = {"for peers on this host",
-			   "allow memfd_create and abstract Unix sockets; in a user namespace, "
-			   "map this user"},
+			   "allow memfd_create and abstract Unix sockets"},
 	[WEFT_LINK_VERBS] = {"for peers on other hosts that have RDMA",
 			     "raise the limit on locked memory (ulimit -l), and check the "
 			     "FI_WEFT_VERBS_* settings"},
@@ -91,6 +93,27 @@ static bool probe_link(enum weft_link_kind kind)
 	return works;
 }
 
+/* The kernel shows every user that a namespace does not map under one uid, which proves nothing. */
+static bool has_overflow_uid(void)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair))
+		return false;
+
+	bool distrusted = weft_local_peer(pair[0]) == -EACCES;
+	close(pair[0]);
+	close(pair[1]);
+	return distrusted;
+}
+
+static void explain_overflow_uid(void)
+{
+	finding("shm", VERDICT_LIMITED,
+		"uid %u also stands for every unmapped user, so local peers take TCP", geteuid());
+	remedy("run as a user other than nobody; in a user namespace, map this user");
+}
+
 void probe_links(const struct weft_settings *settings, bool has_rdma)
 {
 	bool any_works = false;
@@ -102,6 +125,8 @@ void probe_links(const struct weft_settings *settings, bool has_rdma)
 			finding(weft_link_names[kind], VERDICT_OFF, "not in FI_WEFT_LINKS");
 		else if (kind == WEFT_LINK_VERBS && !has_rdma)
 			finding(weft_link_names[kind], VERDICT_NONE, "no RDMA device to use");
+		else if (kind == WEFT_LINK_SHM && has_overflow_uid())
+			explain_overflow_uid();
 		else
 			any_works |= probe_link(kind);
 	}

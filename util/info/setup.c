@@ -10,26 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SETTING_PREFIX "FI_WEFT_"
-
-/* Only a plugin that has loaded defines settings, and it does so even if they are bad. */
-static bool is_defined(const char *name, size_t length)
-{
-	struct fi_param *params;
-	bool found = false;
-	int count;
-
-	if (fi_getparams(&params, &count))
-		return false;
-	for (int i = 0; i < count; i++)
-		found |= strlen(params[i].name) == length && !strncmp(params[i].name, name, length);
-	fi_freeparams(params);
-	return found;
-}
-
 static int lacks_weft(void)
 {
-	return !is_defined("FI_WEFT_LINKS", strlen("FI_WEFT_LINKS"));
+	return !is_setting("FI_WEFT_LINKS");
 }
 
 void probe_plugin(const char *dir)
@@ -49,7 +32,7 @@ static void show_setting(const char *assignment)
 {
 	int length = (int)strcspn(assignment, "=");
 
-	if (!is_defined(assignment, length)) {
+	if (!is_setting(assignment)) {
 		finding("setting", VERDICT_LIMITED, "%.*s has no meaning", length, assignment);
 		remedy("check its spelling against fi_weft(7)");
 	} else if (!strncmp(assignment, "FI_WEFT_AUTH_KEY=", length + 1)) {
@@ -69,7 +52,7 @@ bool probe_settings(struct weft_settings *settings)
 		return false;
 	}
 	for (char **variable = environ; *variable; variable++) {
-		if (!strncmp(*variable, SETTING_PREFIX, strlen(SETTING_PREFIX))) {
+		if (is_meant_as_setting(*variable)) {
 			show_setting(*variable);
 			count++;
 		}
