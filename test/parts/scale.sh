@@ -7,13 +7,15 @@ run_scale() {
 	FI_PROVIDER_PATH=$build/prov/.libs "$build/util/bench/weft_bench" scale -t "$1" -n "$2" |
 		tee "$scratch/table"
 	grep -q "^$1 " "$scratch/table"
-	awk '/ missed / && !/ u?s +missed / { exit 1 }' "$scratch/table"
+	awk '/ missed / && !/ (u?s|ms|x) +missed / { exit 1 }' "$scratch/table"
 }
 
 need_build werror
 check pairs run_scale pairs 64
+check quiet run_scale quiet 20
 check av run_scale av 200000
 check storm run_scale storm 1200
 check clients run_scale clients 500
 check flood run_scale flood 4
 check lock run_scale lock 5000
+check death run_scale death 4

@@ -66,6 +66,7 @@ struct needs {
 struct endpoint_request {
 	const struct provider *provider;
 	const char *node;
+	bool insists_on_node; /* Even if the provider's addresses are not IP addresses. */
 	struct needs needs;
 	unsigned variations;
 	unsigned side;

@@ -68,7 +68,7 @@ struct fi_info *find_provider(const struct endpoint_request *request)
 	int status = fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &info);
 
 	/* Only now is it known that a node means an interface: shm would take it as a name. */
-	if (!status && uses_ip_addresses(info)) {
+	if (!status && (request->insists_on_node || uses_ip_addresses(info))) {
 		fi_freeinfo(info);
 		status = fi_getinfo(API_VERSION, request->node, NULL, FI_SOURCE, hints, &info);
 	}

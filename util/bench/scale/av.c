@@ -8,14 +8,14 @@
 #define TARGET_BYTES 128
 #define BATCH 1024
 
-void scale_av(size_t count)
+void scale_av(size_t count, const char *link)
 {
 	static struct weft_address batch[BATCH];
 	struct endpoint member;
 
 	if (weft_memory_check(count * TARGET_BYTES))
 		fail("av: not enough memory for %zu addresses; lower --count", count);
-	member_open(&member, NULL, 0);
+	member_open(&member, link, 0);
 
 	double descriptors = open_descriptors(), memory = resident_memory();
 	double start = clock_seconds();

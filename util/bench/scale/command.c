@@ -11,24 +11,33 @@
 
 static const struct test {
 	const char *name;
-	void (*run)(size_t count);
+	scale_test *run;
+	const char *links[2]; /* It runs on each. */
 	size_t usual_count;
 	const char *summary;
 } tests[] = {
-	{"pairs", scale_pairs, 300, "local processes, each talking to all others"},
-	{"av", scale_av, 1000000, "addresses inserted into an AV"},
-	{"storm", scale_storm, 4096, "TCP peers that connect to one server at once"},
-	{"clients", scale_clients, 10000, "short-lived clients of one server, on each link"},
-	{"flood", scale_flood, 16, "senders that flood a receiver which posts nothing"},
-	{"lock", scale_lock, 100000, "posts by one thread while another polls"},
+	{"pairs", scale_pairs, {"shm"}, 300, "local processes, each talking to all others"},
+	{"quiet", scale_quiet, {"shm", "tcp"}, 255, "connected, quiet peers beside a ping-pong"},
+	{"av", scale_av, {"tcp"}, 1000000, "addresses inserted into an AV"},
+	{"storm", scale_storm, {"tcp"}, 4096, "TCP peers that connect at once"},
+	{"clients", scale_clients, {"shm", "tcp"}, 10000, "short-lived clients of one server"},
+	{"flood",
+	 scale_flood,
+	 {"shm", "tcp"},
+	 16,
+	 "senders that flood a receiver which posts nothing"},
+	{"lock", scale_lock, {"shm"}, 100000, "posts by one thread while another polls"},
+	{"death", scale_death, {"shm", "tcp"}, 16, "peers killed with operations pending"},
 };
 
 static const struct test *running;
+static const char *running_link;
 static size_t running_count;
 
 void scale_report(const char *figure, double value, const char *unit, double target)
 {
-	printf("%-8s %9zu  %-36s %10.2f %s", running->name, running_count, figure, value, unit);
+	printf("%-8s %9zu %s  %-34s %10.2f %s", running->name, running_count, running_link, figure,
+	       value, unit);
 	if (target != NO_TARGET)
 		printf("%*s %s (at most %g)", 4 - (int)strlen(unit), "",
 		       value <= target ? "met" : "missed", target);
@@ -92,11 +101,12 @@ int scale_main(int argc, char **argv)
 			continue;
 		running = &tests[i];
 		running_count = count ? count : running->usual_count;
-		if (crowd_spawn()) {
-			running->run(running_count);
-			crowd_leave();
+		for (size_t link = 0; link < ARRAY_LENGTH(running->links); link++) {
+			running_link = running->links[link];
+			if (running_link)
+				CROWD_RUN(running->run(running_count, running_link));
+			crowd_reap();
 		}
-		crowd_reap();
 	}
 	return EXIT_SUCCESS;
 }

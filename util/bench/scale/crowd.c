@@ -1,11 +1,9 @@
 /* Starting many processes, and waiting for them. */
-#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "scale.h"
 
@@ -15,16 +13,6 @@ enum {
 	SPARE_UID = 65533,
 	LONGEST_NAP_MICROSECONDS = 50000,
 };
-
-bool crowd_spawn(void)
-{
-	return !child_start(SIGKILL);
-}
-
-void crowd_leave(void)
-{
-	_exit(EXIT_SUCCESS);
-}
 
 static void reap(int options)
 {
@@ -46,11 +34,16 @@ void crowd_await(const atomic_size_t *count, size_t goal, struct endpoint *membe
 	for (unsigned nap = 100; *count < goal; nap = MIN(2 * nap, LONGEST_NAP_MICROSECONDS)) {
 		reap(WNOHANG);
 		if (member)
-			endpoint_count(member, fi_cq_sread(member->cq, member->completions,
-							   COMPLETION_BATCH, NULL, 1 + nap / 1000));
+			member_rest(member, 1 + (int)nap / 1000);
 		else
 			usleep(nap);
 	}
+}
+
+void crowd_meet(atomic_size_t *arrivals, size_t count, struct endpoint *member)
+{
+	++*arrivals;
+	crowd_await(arrivals, count, member);
 }
 
 void become_ordinary(void)

@@ -12,6 +12,12 @@
 struct contest {
 	struct endpoint member;
 	size_t count;
+	double *times;
+};
+
+struct control {
+	unsigned cpu;
+	double end, longest;
 };
 
 static void *poll_for_all(void *argument)
@@ -25,63 +31,95 @@ static void *poll_for_all(void *argument)
 	return NULL;
 }
 
+static void *post_all(void *argument)
+{
+	struct contest *contest = argument;
+	struct endpoint *member = &contest->member;
+
+	pin_to_cpu(0);
+	for (uint64_t i = 0; i < contest->count;) {
+		double start = clock_seconds();
+		ssize_t status = fi_tinject(member->ep, &i, sizeof(i), member->peer, 0);
+
+		contest->times[i] = fmax(contest->times[i], clock_seconds() - start);
+		if (status != -FI_EAGAIN)
+			require_success("fi_tinject", status);
+		i += !status;
+		while (clock_seconds() < start + GAP_SECONDS)
+			continue;
+	}
+	return NULL;
+}
+
 static int by_value(const void *a, const void *b)
 {
 	return (*(const double *)a > *(const double *)b) -
 	       (*(const double *)a < *(const double *)b);
 }
 
-/* Returns the longest time that the thread lost meanwhile, which is none of the provider's doing.
- */
-static double spin_until(double end)
+/* The longest that the machine keeps a thread which only reads the clock from running. */
+static void *find_longest_pause(void *argument)
 {
-	double longest = 0, now = clock_seconds();
+	struct control *control = argument;
 
-	while (now < end) {
-		double last = now;
-
+	pin_to_cpu(control->cpu);
+	for (double now = clock_seconds(), last; now < control->end;) {
+		last = now;
 		now = clock_seconds();
-		longest = fmax(longest, now - last);
+		control->longest = fmax(control->longest, now - last);
 	}
-	return longest;
+	return NULL;
 }
 
-void scale_lock(size_t count)
+static pthread_t start_thread(void *(*run)(void *), void *argument)
 {
-	struct contest contest = {.count = count};
-	struct endpoint *member = &contest.member;
-	double *times = allocate(count, sizeof(*times)), longest_pause = 0;
-	pthread_t poller;
+	pthread_t thread;
+	int error = pthread_create(&thread, NULL, run, argument);
 
-	member_open(member, "shm", VARY_THREAD_SAFE);
-	member->variations &= ~VARY_BLOCKING;
+	if (error)
+		fail("cannot start a thread: %s", strerror(error));
+	return thread;
+}
+
+/* A post waits as long as either thread is off its CPU, whatever the lock. */
+static double run_control(double seconds)
+{
+	double end = clock_seconds() + seconds;
+	struct control controls[] = {{.cpu = 0, .end = end}, {.cpu = 1, .end = end}};
+	pthread_t first = start_thread(find_longest_pause, &controls[0]);
+
+	pthread_join(start_thread(find_longest_pause, &controls[1]), NULL);
+	pthread_join(first, NULL);
+	return fmax(controls[0].longest, controls[1].longest);
+}
+
+void scale_lock(size_t count, const char *link)
+{
+	struct contest contest = {.count = count, .times = allocate(count, sizeof(double))};
+	struct endpoint *member = &contest.member;
+	double *times = contest.times;
+
+	member_open(member, link, VARY_THREAD_SAFE);
+	member_stop_sleeping(member);
 
 	struct address own = endpoint_address(member);
 
 	endpoint_connect(member, &own);
 	member_send(member, member->peer, 1, 0);
 
-	int error = pthread_create(&poller, NULL, poll_for_all, &contest);
-	if (error)
-		fail("cannot start a thread: %s", strerror(error));
-	pin_to_cpu(0);
-	for (uint64_t i = 0; i < count;) {
-		double start = clock_seconds();
-		ssize_t status = fi_tinject(member->ep, &i, sizeof(i), member->peer, 0);
+	double start = clock_seconds();
+	pthread_t poller = start_thread(poll_for_all, &contest);
 
-		times[i] = clock_seconds() - start;
-		if (status != -FI_EAGAIN)
-			require_success("fi_tinject", status);
-		i += !status;
-		longest_pause = fmax(longest_pause, spin_until(start + GAP_SECONDS));
-	}
+	pthread_join(start_thread(post_all, &contest), NULL);
 	pthread_join(poller, NULL);
 	endpoint_fini(member);
 
+	double longest_pause = run_control(clock_seconds() - start);
+
 	qsort(times, count, sizeof(*times), by_value);
 	scale_report("median post", times[count / 2] * 1e6, "us", NO_TARGET);
-	scale_report("99.9th percentile", times[count - 1 - count / 1000] * 1e6, "us", NO_TARGET);
+	scale_report("99.99th percentile", times[count - 1 - count / 10000] * 1e6, "us", NO_TARGET);
 	scale_report("slowest post", times[count - 1] * 1e6, "us", 1000);
-	scale_report("longest pause between posts", longest_pause * 1e6, "us", NO_TARGET);
+	scale_report("longest pause with no provider", longest_pause * 1e6, "us", NO_TARGET);
 	free(times);
 }

@@ -14,26 +14,20 @@ struct meeting {
 	} members[];
 };
 
-static void meet(atomic_size_t *arrivals, size_t count, struct endpoint *member)
-{
-	++*arrivals;
-	crowd_await(arrivals, count, member);
-}
-
-static void take_part(struct meeting *meeting, size_t count, size_t self)
+static void take_part(struct meeting *meeting, size_t count, size_t self, const char *link)
 {
 	__auto_type own = &meeting->members[self];
 	struct endpoint member;
 	uint64_t sum = self;
 
-	member_open(&member, "shm", 0);
+	member_open(&member, link, 0);
 	own->address = endpoint_address(&member);
-	meet(&meeting->opened, count, NULL);
+	crowd_meet(&meeting->opened, count, NULL);
 	for (size_t peer = 0; peer < count; peer++)
 		endpoint_insert(&member, &meeting->members[peer].address);
 	own->resident = -resident_memory();
 	own->page_tables = -page_table_memory();
-	meet(&meeting->sized, count, NULL);
+	crowd_meet(&meeting->sized, count, NULL);
 
 	own->start = clock_seconds();
 	for (size_t i = 1; i < count; i++)
@@ -43,16 +37,16 @@ static void take_part(struct meeting *meeting, size_t count, size_t self)
 	if (sum != count * (count - 1) / 2)
 		fail("pairs: process %zu got wrong messages", self);
 	own->end = clock_seconds();
-	meet(&meeting->finished, count, &member);
+	crowd_meet(&meeting->finished, count, &member);
 
 	own->resident += resident_memory();
 	own->page_tables += page_table_memory();
 	own->descriptors = open_descriptors();
-	meet(&meeting->measured, count, NULL);
+	crowd_meet(&meeting->measured, count, NULL);
 	endpoint_fini(&member);
 }
 
-void scale_pairs(size_t count)
+void scale_pairs(size_t count, const char *link)
 {
 	double pairs = (double)count * (double)(count - 1) / 2;
 	double resident = 0, page_tables = 0, descriptors = 0, start = INFINITY, end = 0;
@@ -64,12 +58,8 @@ void scale_pairs(size_t count)
 	struct meeting *meeting = child_share(sizeof(*meeting) + count * sizeof(*meeting->members));
 
 	become_ordinary();
-	for (size_t i = 0; i < count; i++) {
-		if (crowd_spawn()) {
-			take_part(meeting, count, i);
-			crowd_leave();
-		}
-	}
+	for (size_t i = 0; i < count; i++)
+		CROWD_RUN(take_part(meeting, count, i, link));
 	crowd_reap();
 	for (size_t i = 0; i < count; i++) {
 		resident += meeting->members[i].resident;
