@@ -51,9 +51,9 @@ static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *entry, uin
 	struct eq_object *eq = eq_of(&fid->fid);
 	struct fi_eq_err_entry error = {0};
 	/* Before API 1.5 the entry ended with err_data. */
-	size_t size = FI_VERSION_LT(eq->fabric->fid.api_version, FI_VERSION(1, 5))
-			      ? offsetof(struct fi_eq_err_entry, err_data_size)
-			      : sizeof(error);
+	size_t size = weft_fabric_is_since(eq->fabric, 1, 5)
+			      ? sizeof(error)
+			      : offsetof(struct fi_eq_err_entry, err_data_size);
 
 	if (!entry)
 		return weft_refuse(FI_EINVAL, EQ, "no place to store the error");

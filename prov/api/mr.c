@@ -7,6 +7,7 @@
 #include "queue/eq.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define ACCESS_RIGHTS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 
@@ -15,6 +16,7 @@ struct weft_mr {
 	struct weft_domain *domain;
 	struct weft_counter_object *counter;
 	struct weft_region region;
+	struct weft_auth_key auth_key[]; /* If it has its own. */
 };
 
 static struct weft_mr *mr_of(struct fid *fid)
@@ -156,12 +158,25 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t f
 
 	if (ret)
 		return ret;
-	struct weft_mr *mr = malloc(sizeof(*mr));
+	/* Before API 1.5 the attributes ended with the context. */
+	size_t key_size = weft_fabric_is_since(domain->fabric, 1, 5) && attr->auth_key
+				  ? attr->auth_key_size
+				  : 0;
+	if (key_size > WEFT_AUTH_KEY_LIMIT)
+		return weft_refuse(FI_EINVAL, MR, "an auth_key has at most %d bytes",
+				   WEFT_AUTH_KEY_LIMIT);
+
+	struct weft_mr *mr = malloc(sizeof(*mr) + (key_size ? sizeof(*mr->auth_key) : 0));
 	if (!mr)
 		return weft_refuse(FI_ENOMEM, MR, "no memory for a region");
 	*mr = (struct weft_mr){
 		.fid = {.fid = {FI_CLASS_MR, attr->context, &mr_fid_ops}, .mem_desc = mr},
 		.domain = domain};
+	if (key_size) {
+		mr->region.auth_key = mr->auth_key;
+		mr->auth_key->size = key_size;
+		memcpy(mr->auth_key->bytes, attr->auth_key, key_size);
+	}
 	ret = add_region(mr, attr);
 	if (ret) {
 		free(mr);

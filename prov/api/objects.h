@@ -25,6 +25,13 @@ struct weft_fabric {
 	size_t request_count;
 };
 
+/* Whether its user asked for this version of the API, or a later one. */
+static inline bool weft_fabric_is_since(const struct weft_fabric *fabric, unsigned major,
+					unsigned minor)
+{
+	return FI_VERSION_GE(fabric->fid.api_version, FI_VERSION(major, minor));
+}
+
 struct weft_domain {
 	struct fid_domain fid;
 	struct weft_lock lock; /* Guards every object of the domain. */

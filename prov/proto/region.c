@@ -20,6 +20,14 @@ struct weft_region *weft_region_find(struct weft_engine *engine, uint64_t key)
 	return region;
 }
 
+bool weft_region_admits(const struct weft_region *region, const struct weft_station *station)
+{
+	const struct weft_auth_key *needed = region->auth_key, *key = &station->settings.auth_key;
+
+	return !needed ||
+	       (needed->size == key->size && !memcmp(needed->bytes, key->bytes, key->size));
+}
+
 static struct weft_window window_of(const struct weft_station *station,
 				    const struct weft_region *region)
 {
@@ -31,7 +39,9 @@ static struct weft_window window_of(const struct weft_station *station,
 		terms |= (counters[WEFT_READ_EVENT] ? WEFT_NOTICE_READS : 0) |
 			 (counters[WEFT_WRITE_EVENT] ? WEFT_NOTICE_WRITES : 0);
 	}
-	return (struct weft_window){.serial = region->memory.count == 1 ? region->serial : 0,
+
+	bool shown = region->memory.count == 1 && weft_region_admits(region, station);
+	return (struct weft_window){.serial = shown ? region->serial : 0,
 				    .key = region->key,
 				    .start = region->start,
 				    .size = region->size,

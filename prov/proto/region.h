@@ -22,7 +22,8 @@ struct weft_region {
 	size_t size;
 	uint32_t rights;
 	struct weft_iov memory;
-	struct weft_counter *counter; /* Of the accesses that change it. */
+	struct weft_counter *counter;	/* Of the accesses that change it. */
+	struct weft_auth_key *auth_key; /* That a station must have to serve it, or NULL. */
 
 	uint64_t serial;
 	size_t users; /* Accesses in progress. */
@@ -36,6 +37,7 @@ int weft_region_add(struct weft_engine *engine, struct weft_region *region);
 int weft_region_remove(struct weft_engine *engine, struct weft_region *region);
 struct weft_region *weft_region_find(struct weft_engine *engine, uint64_t key);
 
+bool weft_region_admits(const struct weft_region *region, const struct weft_station *station);
 /* Shows a new station's local peers the regions. */
 void weft_regions_show(struct weft_station *station);
 /* After a counter has been bound to a region, or for NULL to a receive context. */

@@ -24,14 +24,15 @@ struct visit {
 	struct iovec parts[WEFT_RANGE_LIMIT * WEFT_IOV_LIMIT];
 };
 
-WEFT_INLINE enum weft_denial add_range(struct weft_engine *engine, struct visit *visit,
+WEFT_INLINE enum weft_denial add_range(const struct weft_station *station, struct visit *visit,
 				       const struct fi_rma_iov *range)
 {
 	struct weft_served *served = &visit->served;
-	struct weft_region *region = weft_region_find(engine, range->key);
+	struct weft_region *region = weft_region_find(station->engine, range->key);
 	size_t known = 0;
 
-	if (!region || region->closing)
+	if (!region || region->closing ||
+	    (weft_unlikely(region->auth_key) && !weft_region_admits(region, station)))
 		return WEFT_WRONG_KEY;
 
 	enum weft_denial denial =
@@ -81,7 +82,7 @@ WEFT_INLINE bool begin_visit(struct weft_conn *conn, struct weft_body *body, str
 			return false;
 		served->size += range.len;
 		if (!visit->denial)
-			visit->denial = add_range(conn->station->engine, visit, &range);
+			visit->denial = add_range(conn->station, visit, &range);
 	}
 	return true;
 }

@@ -1,6 +1,8 @@
 /* Memory regions: keys, addressing, rights, and what closing one guarantees. */
 #include "harness/harness.h"
 
+#include <string.h>
+
 #define REGION_TEST(name, ...) \
 	JOB_TEST(name, .ranks = 2, .prepare = want_rma, .also_on_heaps = true, __VA_ARGS__)
 
@@ -101,6 +103,43 @@ REGION_TEST(pieces_of_a_region_are_one_range)
 	}
 	drop_region(self, &small);
 	drop_region(self, &large);
+}
+
+static struct region share_in_equal_pieces(struct rank *self, size_t size)
+{
+	size_t count = self->info->domain_attr->mr_iov_limit;
+	struct region region = {.size = size};
+	struct iovec pieces[count];
+
+	if (self->id == TARGET) {
+		payload_init(&region.payload, size, 1, 0);
+		for (size_t i = 0; i < count; i++)
+			pieces[i] = (struct iovec){(uint8_t *)region.payload.pieces->iov_base +
+							   i * size / count,
+						   size / count};
+		expect_ok(fi_mr_regv(self->domain, pieces, count, REMOTE_ACCESS, 0, 0, 0,
+				     &region.mr, NULL));
+	}
+	region.window = share_window(self, region.mr, NULL, size);
+	return region;
+}
+
+/* Each cut between two ranges falls inside a piece, so the target has more parts than iov_limit. */
+JOB_TEST(every_range_may_cross_pieces, .ranks = 2, .prepare = want_rma)
+{
+	for (size_t size = 4 * KIB; size <= MIB; size *= 16) {
+		struct region region = share_in_equal_pieces(self, size);
+		struct message message = MESSAGE(.size = size, .window = region.window,
+						 .call = CALL_MSG, .remote_pieces = 3);
+
+		if (self->id == INITIATOR) {
+			finish(post_write(self, message));
+			finish(post_read(self, message));
+		}
+		barrier(self);
+		expect_written(&region, message);
+		drop_region(self, &region);
+	}
 }
 
 REGION_TEST(one_region_may_span_all_memory)
@@ -224,6 +263,46 @@ REGION_TEST(rights_are_enforced)
 	drop_region(self, &readable);
 	drop_region(self, &writable);
 	drop_region(self, &private);
+}
+
+static void give_endpoint_a_key(struct rank *self)
+{
+	want_auto_rma(self);
+	set_setting("FI_WEFT_AUTH_KEY", "ours");
+}
+
+static struct region share_under_key(struct rank *self, const char *auth_key)
+{
+	struct region region = {.size = LARGE};
+
+	if (self->id == TARGET) {
+		payload_init_in(self->heaps ? self->domain : NULL, &region.payload, LARGE, 1, 0);
+
+		const struct fi_mr_attr attr = {.mr_iov = region.payload.pieces,
+						.iov_count = 1,
+						.access = REMOTE_ACCESS,
+						.requested_key = auth_key[0],
+						.auth_key = (uint8_t *)auth_key,
+						.auth_key_size = strlen(auth_key)};
+		expect_ok(fi_mr_regattr(self->domain, &attr, 0, &region.mr));
+	}
+	region.window = share_window(self, region.mr, NULL, LARGE);
+	return region;
+}
+
+JOB_TEST(auth_key_of_a_region_is_enforced, .ranks = 2, .prepare = give_endpoint_a_key,
+	 .also_on_heaps = true)
+{
+	struct region ours = share_under_key(self, "ours"), theirs = share_under_key(self, "else");
+
+	for (size_t size = SMALL; size <= LARGE; size += LARGE - SMALL) {
+		if (self->id == INITIATOR)
+			expect_no_access(self, MESSAGE(.size = size, .window = theirs.window));
+		write_and_read_back(self, &ours, 0, size);
+	}
+	expect_written(&theirs, MESSAGE(.size = 0));
+	drop_region(self, &ours);
+	drop_region(self, &theirs);
 }
 
 /* Reads and writes the one pattern until access ends. A read that succeeds must have seen it. */
