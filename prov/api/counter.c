@@ -84,6 +84,8 @@ static int counter_adderr(struct fid_cntr *fid, uint64_t errors)
 
 static int counter_seterr(struct fid_cntr *fid, uint64_t errors)
 {
+	/* Only waits that have begun take this for a new error. */
+	weft_counter_of(&fid->fid)->reported_errors = errors;
 	return change(fid, true, 0, false, errors);
 }
 

@@ -52,10 +52,20 @@ static ssize_t cq_read(struct fid_cq *fid, void *entries, size_t count)
 	return read_entries(weft_cq_of(&fid->fid), entries, count, NULL, &worked);
 }
 
+static bool hear_signal(struct weft_cq *cq, unsigned heard_before)
+{
+	unsigned signals = cq->signals;
+
+	if (signals != heard_before)
+		cq->signals_heard = signals;
+	return signals != heard_before;
+}
+
 static ssize_t cq_sreadfrom(struct fid_cq *fid, void *entries, size_t count, fi_addr_t *sources,
 			    const void *condition, int timeout)
 {
 	struct weft_cq_object *cq = weft_cq_of(&fid->fid);
+	unsigned heard = cq->queue.signals_heard;
 	ssize_t ret = cq_readfrom(fid, entries, count, sources);
 	struct weft_waiter waiter;
 	bool worked;
@@ -64,9 +74,7 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *entries, size_t count, fi_
 	if (ret != -FI_EAGAIN)
 		return ret;
 	weft_waiter_init(&waiter, &cq->queue.wait, timeout);
-	while (ret == -FI_EAGAIN &&
-	       !(cq->queue.signaled && atomic_exchange(&cq->queue.signaled, false)) &&
-	       weft_waiter_pause(&waiter)) {
+	while (ret == -FI_EAGAIN && !hear_signal(&cq->queue, heard) && weft_waiter_pause(&waiter)) {
 		ret = read_entries(cq, entries, count, sources, &worked);
 		if (worked && ret == -FI_EAGAIN)
 			weft_waiter_keep_spinning(&waiter);
@@ -85,7 +93,7 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
 {
 	struct weft_cq_object *cq = weft_cq_of(&fid->fid);
 	/* Before API 1.5 the entry ended with err_data. */
-	bool has_buffer = FI_VERSION_GE(cq->domain->fabric->fid.api_version, FI_VERSION(1, 5));
+	bool has_buffer = weft_fabric_is_since(cq->domain->fabric, 1, 5);
 
 	(void)flags;
 	if (!entry)
@@ -122,7 +130,7 @@ int weft_cq_trywait(struct fid *fid)
 	weft_lock(&cq->domain->lock);
 	int ret = weft_cq_arm(&cq->queue);
 	weft_unlock(&cq->domain->lock);
-	return !ret && atomic_exchange(&cq->queue.signaled, false) ? -FI_EAGAIN : ret;
+	return !ret && hear_signal(&cq->queue, cq->queue.signals_heard) ? -FI_EAGAIN : ret;
 }
 
 bool weft_cq_has_news(struct fid *fid)

@@ -152,6 +152,6 @@ int weft_cq_arm(struct weft_cq *cq)
 
 void weft_cq_signal(struct weft_cq *cq)
 {
-	cq->signaled = true;
+	cq->signals++;
 	weft_wait_wake_sleepers(&cq->wait);
 }

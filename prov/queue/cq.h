@@ -30,8 +30,8 @@ struct weft_cq {
 	struct weft_soft_entry *soft;
 	size_t head, tail, capacity; /* The capacity is a power of two. */
 	unsigned unpolled_reads;
-	bool overrun; /* Memory ran out, and an entry was lost. */
-	atomic_bool signaled;
+	bool overrun;			    /* Memory ran out, and an entry was lost. */
+	atomic_uint signals, signals_heard; /* Counts, so that one signal ends every wait. */
 	uint64_t hard_completions;
 	struct weft_wait wait;
 	char loan[WEFT_ERROR_TEXT_SIZE];

@@ -173,6 +173,17 @@ COUNTER_TEST(values_can_be_set_and_waits_time_out)
 	expect(now() - start >= 0.019);
 }
 
+COUNTER_TEST(cleared_errors_end_no_wait)
+{
+	struct fid_cntr *counter = self->counters[READS];
+
+	round_trip(self);
+	expect_ok(fi_cntr_adderr(counter, 1));
+	expect_equal(fi_cntr_readerr(counter), 1);
+	expect_ok(fi_cntr_seterr(counter, 0));
+	expect_equal(fi_cntr_wait(counter, 1, 1), -FI_ETIMEDOUT);
+}
+
 static void wait_or_change(struct rank *self, unsigned thread)
 {
 	atomic_size_t *sleeper = &self->board->ranks[self->id].shared_number;

@@ -2,6 +2,7 @@
 #include "harness/harness.h"
 
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static int patience_ms(const struct rank *self)
@@ -137,13 +138,15 @@ JOB_TEST(sread_waits_out_its_timeout, .ranks = 2, .prepare = use_sread)
 	expect(now() - start >= 0.019);
 }
 
+#define SLEEPERS 2
+
 static void sleep_or_signal(struct rank *self, unsigned thread)
 {
-	atomic_size_t *sleeper = &self->board->ranks[self->id].shared_number;
+	static _Atomic pid_t sleepers[SLEEPERS];
 	struct fi_cq_tagged_entry entry;
 
-	if (thread == 0) {
-		*sleeper = gettid();
+	if (thread < SLEEPERS) {
+		sleepers[thread] = gettid();
 
 		ssize_t status = fi_cq_sread(self->rx_cq, &entry, 1, NULL, -1);
 
@@ -151,9 +154,11 @@ static void sleep_or_signal(struct rank *self, unsigned thread)
 			    status);
 		return;
 	}
-	while (!*sleeper)
-		relax();
-	await_asleep(self, (pid_t)*sleeper);
+	for (size_t i = 0; i < SLEEPERS; i++) {
+		while (!sleepers[i])
+			relax();
+		await_asleep(self, sleepers[i]);
+	}
 	expect_ok(fi_cq_signal(self->rx_cq));
 }
 
@@ -163,11 +168,19 @@ static void use_sread_from_threads(struct rank *self)
 	self->hints->domain_attr->threading = FI_THREAD_SAFE;
 }
 
-JOB_TEST(signal_ends_an_endless_sread, .ranks = 2, .prepare = use_sread_from_threads)
+JOB_TEST(signal_ends_every_endless_sread, .ranks = 2, .prepare = use_sread_from_threads)
 {
 	round_trip(self);
-	run_threads(self, 2, sleep_or_signal);
+	run_threads(self, SLEEPERS + 1, sleep_or_signal);
 	round_trip(self);
+}
+
+/* With nothing left to do, the descriptor must fall silent. */
+static void await_silence(struct rank *self)
+{
+	for (double deadline = now() + self->patience; try_wait(self) || descriptor_wakes(self, 0);
+	     progress(self))
+		expect_that(now() < deadline, "an idle CQ never lets its reader sleep");
 }
 
 JOB_TEST(trywait_refuses_while_an_entry_waits, .ranks = 2, .prepare = use_descriptor)
@@ -180,8 +193,26 @@ JOB_TEST(trywait_refuses_while_an_entry_waits, .ranks = 2, .prepare = use_descri
 	expect_equal(try_wait(self), -FI_EAGAIN);
 	expect_error(unwanted, FI_ECANCELED);
 
-	/* With nothing left to do, the descriptor must fall silent. */
-	for (double deadline = now() + self->patience; try_wait(self) || descriptor_wakes(self, 0);
-	     progress(self))
-		expect_that(now() < deadline, "an idle CQ never lets its reader sleep");
+	await_silence(self);
+}
+
+JOB_TEST(refused_send_keeps_nobody_awake, .ranks = 2, .prepare = use_descriptor)
+{
+	static const uint8_t bytes[4 * KIB];
+
+	round_trip(self);
+	/* So that the socket fills before the credit runs out. */
+	for (int fd = 0; fd < FD_SETSIZE; fd++)
+		setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){32 * KIB}, sizeof(int));
+	barrier_idle(self);
+	while (self->id == SENDER && !fi_tinject(self->ep, bytes, sizeof(bytes), RECEIVER, 1))
+		continue;
+	barrier_idle(self);
+	if (self->id == RECEIVER) {
+		progress_for(self, 0.1);
+		notify(self, SENDER);
+	} else {
+		await_notice(self, RECEIVER);
+		await_silence(self);
+	}
 }

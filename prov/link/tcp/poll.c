@@ -57,5 +57,7 @@ void weft_tcp_arm(struct weft_tcp_port *tcp)
 		if (each->awaits_room != each->blocked)
 			epoll_ctl(link->port->epoll_fd, EPOLL_CTL_MOD, link->socket.fd, &event);
 		each->awaits_room = each->blocked;
+		/* The poll that follows sets it again, unless the output has been given up. */
+		each->blocked = false;
 	}
 }
