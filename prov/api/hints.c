@@ -4,9 +4,11 @@
 #include "base/address.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "queue/eq.h"
 
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #define MESSAGE_KINDS (FI_MSG | FI_TAGGED)
 #define MESSAGE_DIRECTIONS (FI_SEND | FI_RECV)
@@ -84,7 +86,7 @@ static const struct weft_attrs most = {
 			.cntr_cnt = MANY,
 			.mr_iov_limit = WEFT_IOV_LIMIT,
 			.auth_key_size = WEFT_AUTH_KEY_LIMIT,
-			.max_err_data = WEFT_ERROR_TEXT_SIZE,
+			.max_err_data = MAX(WEFT_ERROR_TEXT_SIZE, WEFT_EQ_DATA_SIZE),
 			.mr_cnt = MANY},
 	.fabric_attr = {.name = "weft"},
 };

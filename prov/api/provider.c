@@ -5,6 +5,7 @@
 #include "config.h"
 #include "link/port.h"
 #include "proto/driver.h"
+#include "rcache/monitor.h"
 
 #include <sodium.h>
 
@@ -13,6 +14,7 @@ static void cleanup(void)
 {
 	weft_driver_stop_all();
 	weft_port_drain_all();
+	weft_monitor_stop();
 	weft_observer_stop();
 	weft_service_stop();
 }
