@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "link/bind.h"
 #include "link/port.h"
+#include "link/shm/visit.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -23,7 +24,8 @@ enum step {
 struct weft_dial {
 	enum step step;
 	unsigned redials;
-	uint64_t connect_deadline;
+	uint64_t deadline;
+	bool must_answer; /* The challenge and the welcome have the deadline too. */
 	struct weft_secret secret;
 	struct weft_nonce challenge;
 	struct weft_greeting hello;
@@ -103,11 +105,18 @@ static void fail(struct weft_link *link, int ret)
 	}
 }
 
+/* Ticks are coarse; this keeps the error within the timeout. */
+static void set_deadline(struct weft_link *link)
+{
+	link->dial->deadline = weft_now() + link->port->settings->peer_timeout - 2 * WEFT_PORT_TICK;
+}
+
 static int say_hello(struct weft_link *link)
 {
 	struct weft_dial *dial = link->dial;
 
 	weft_greeting_sign(&dial->hello, &dial->secret, &dial->challenge);
+	weft_link_bar_successor(link);
 
 	int ret = weft_greeting_send(link->socket.fd, &dial->hello, weft_port_gift(link));
 	link->spoken = !ret;
@@ -160,6 +169,7 @@ static int take_challenge(struct weft_link *link)
 		return ret;
 	dial->challenge = dial->inbox.challenge.nonce;
 	weft_inbox_clear(&dial->inbox);
+	set_deadline(link);
 	return say_hello(link);
 }
 
@@ -224,13 +234,11 @@ static int connect_network(struct weft_link *link)
 
 	if (ret)
 		return ret;
-	weft_tcp_tune(fd, link->port->settings);
+	weft_tcp_tune(link);
 	if (connect(fd, &target->any, weft_socket_size(target)) && errno != EINPROGRESS)
 		return -errno;
 	dial->step = CONNECTING;
-	/* Ticks are coarse; this keeps the error within the timeout. */
-	dial->connect_deadline =
-		weft_now() + link->port->settings->peer_timeout - 2 * WEFT_PORT_TICK;
+	set_deadline(link);
 	return weft_watch_change(&link->socket, EPOLLOUT);
 }
 
@@ -279,6 +287,24 @@ static int finish_connecting_or_give_up(struct weft_link *link)
 	return ret;
 }
 
+/* Only a Weft of this user can hold the local name. */
+void weft_link_expect_answer(struct weft_link *link)
+{
+	weft_service_lock();
+	if (link->dial)
+		link->dial->must_answer = !weft_link_is_local(link);
+	weft_service_unlock();
+}
+
+/* Likewise, so an answer may be waiting. */
+static void give_up_on_silence(struct weft_link *link)
+{
+	if (poll(&(struct pollfd){.fd = link->socket.fd, .events = POLLIN}, 1, 0) == 0)
+		weft_link_end(link, FI_ETIMEDOUT,
+			      "it closed or died, and what has its port now was silent for "
+			      "FI_WEFT_PEER_TIMEOUT");
+}
+
 void weft_dial_tick(struct weft_link *link)
 {
 	struct weft_dial *dial = link->dial;
@@ -289,8 +315,10 @@ void weft_dial_tick(struct weft_link *link)
 			weft_link_is_local(link) ? weft_dial_locally(&dial->hello.target) : -1);
 	else if (dial->step == HELLO_UNSENT)
 		ret = say_hello(link);
-	else if (dial->step == CONNECTING && weft_now() >= dial->connect_deadline)
+	else if (dial->step == CONNECTING && weft_now() >= dial->deadline)
 		ret = finish_connecting_or_give_up(link);
+	else if (dial->must_answer && weft_now() >= dial->deadline)
+		give_up_on_silence(link);
 	else if (dial->step != CONNECTING && link->ops->check)
 		link->ops->check(link);
 	if (ret && ret != -EAGAIN)

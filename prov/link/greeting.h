@@ -11,7 +11,7 @@
 #include "link/verbs/card.h"
 
 #define WEFT_WIRE_MAGIC 0x74666557
-#define WEFT_WIRE_VERSION 1
+#define WEFT_WIRE_VERSION 2
 #define WEFT_GREETING_DATA_LIMIT 256
 
 struct weft_secret {
@@ -59,7 +59,8 @@ struct weft_greeting {
 	uint8_t bell_bit;      /* the bit that wakes it, */
 	uint8_t barriers;      /* and whether membarrier reaches it. */
 	uint16_t last_context; /* The highest receive context that may be addressed. */
-	uint8_t unused[4];
+	uint8_t probe_seconds; /* TCP: how often it must hear from the other side's kernel. */
+	uint8_t unused[3];
 	struct weft_verbs_card verbs;
 	struct weft_greeting_data data;
 	struct weft_secret proof;

@@ -4,6 +4,7 @@
 #include "link/bind.h"
 #include "link/dial.h"
 #include "link/port.h"
+#include "link/shm/visit.h"
 #include "link/tcp/link.h"
 
 #include <stdlib.h>
@@ -83,6 +84,14 @@ static void socket_ready(struct weft_watch *watch, uint32_t events)
 bool weft_link_has_hung_up(const struct weft_link *link)
 {
 	return weft_has_hung_up(link->socket.fd);
+}
+
+bool weft_link_is_lost(const struct weft_link *link)
+{
+	weft_service_lock();
+	bool lost = link->error || weft_link_has_hung_up(link);
+	weft_service_unlock();
+	return lost;
 }
 
 int weft_link_meet(struct weft_link *link, const struct weft_greeting *theirs, int fd)
@@ -277,6 +286,7 @@ static int admit(struct weft_port *port, struct weft_caller *caller,
 	weft_watch_move(&caller->socket, &link->socket, NULL);
 	if (!ret && !weft_link_is_local(link))
 		weft_verbs_offer(link, &caller->hello.greeting.verbs, &welcome.verbs);
+	weft_link_bar_successor(link);
 	if (!ret)
 		ret = weft_caller_answer(caller, &welcome, weft_port_gift(link));
 	/* A caller that has hung up may have left frames behind, so its link opens anyway. */

@@ -96,6 +96,10 @@ void weft_link_end_by_hang_up(struct weft_link *link);
 void weft_link_close(struct weft_link *link);
 /* Asks the kernel, which knows before the service thread does. */
 bool weft_link_has_hung_up(const struct weft_link *link);
+/* It has ended or hung up, whether or not its owner has heard. */
+bool weft_link_is_lost(const struct weft_link *link);
+/* For a dialed link: a listener that stays silent for the timeout is not taken for stopped. */
+void weft_link_expect_answer(struct weft_link *link);
 
 WEFT_INLINE bool weft_link_is_local(const struct weft_link *link)
 {

@@ -24,6 +24,8 @@ static void withdraw(struct weft_op *op)
 		conn->accesses--;
 		conn->replies -= !!(op->flags & FI_READ);
 	}
+	if (!conn->accesses && !conn->broken)
+		weft_link_entrust(&conn->link, false);
 	if (conn->barrier == op)
 		conn->barrier = NULL;
 	weft_output_retire(op);
@@ -105,6 +107,7 @@ static enum weft_start start_frames(struct weft_op *op, const struct weft_access
 	bool fetches = access->form & WEFT_FETCHES;
 	size_t streamed = !fetches && access->size > WEFT_SHORT_LIMIT ? access->size : 0;
 
+	weft_link_entrust(&conn->link, true);
 	if (conn->ops[WEFT_WRITING] || conn->notes ||
 	    (fetches && conn->replies == WEFT_REPLY_LIMIT) ||
 	    !write_frame(conn, access, op->pooled.id, op->target, streamed))
@@ -127,6 +130,7 @@ static enum weft_start start_share(struct weft_op *op, const struct weft_direct 
 		op->saved->by_frames = true;
 		return start_frames(op, access);
 	}
+	weft_link_entrust(&op->conn->link, true);
 	issue(op);
 	op->conn->barrier = op;
 	op->tag = access->ranges->key;

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "proto/credit.h"
 #include "proto/output.h"
+#include "proto/succession.h"
 #include "proto/unexpected.h"
 
 struct weft_conn *weft_conn_attach(struct weft_station *station, struct weft_link *link)
@@ -32,6 +33,9 @@ int weft_conn_dial(struct weft_station *station, struct weft_peer *peer)
 
 	if (ret)
 		return ret;
+	/* Its port may have gone to any program, which would pass for a stopped peer. */
+	if (peer->hung_up)
+		weft_link_expect_answer(link);
 	peer->conn = weft_conn_attach(station, link);
 	return peer->conn ? 0 : -FI_ENOMEM;
 }
@@ -59,7 +63,7 @@ int weft_conn_reach(struct weft_station *station, fi_addr_t address, struct weft
 	return ret;
 }
 
-static void stop_sending(struct weft_conn *conn)
+void weft_conn_stop_sending(struct weft_conn *conn)
 {
 	conn->clear = false;
 	if (conn->peer->conn == conn)
@@ -70,16 +74,8 @@ static void open_conn(struct weft_conn *conn)
 {
 	struct weft_peer *peer = conn->peer;
 	unsigned kind_bit = 1U << conn->link.kind;
-	struct weft_conn *other;
 
-	DL_FOREACH2(peer->conns, other, peer_next) {
-		/* One is a dead predecessor's: the earlier, unless its hello came in late. */
-		if (other->link.open && other->link.incarnation != conn->link.incarnation &&
-		    !weft_link_has_hung_up(&conn->link)) {
-			weft_link_end(&other->link, FI_ECONNRESET, "it has restarted");
-			stop_sending(other);
-		}
-	}
+	weft_succession_begin(conn);
 	conn->station->peers_met[conn->link.kind] += !(peer->links_met & kind_bit);
 	peer->links_met |= kind_bit;
 	if (conn->station->connected && weft_peer_place(conn->station, peer, 0))
@@ -107,7 +103,7 @@ void weft_conn_take_news(struct weft_conn *conn, unsigned news)
 		open_conn(conn);
 	if (!(news & WEFT_LINK_ENDED))
 		return;
-	stop_sending(conn);
+	weft_conn_stop_sending(conn);
 	/* An open one closes once its input has been taken. */
 	if (!conn->link.open) {
 		struct weft_fault fault = weft_conn_fault(conn);
@@ -119,8 +115,8 @@ void weft_conn_take_news(struct weft_conn *conn, unsigned news)
 
 void weft_conn_abandon(struct weft_conn *conn)
 {
-	conn->broken = true;
-	stop_sending(conn);
+	conn->broken = conn->deaf = true;
+	weft_conn_stop_sending(conn);
 }
 
 void weft_conn_break(struct weft_conn *conn, int error, const char *cause)
@@ -171,6 +167,9 @@ void weft_conn_close(struct weft_conn *conn, const struct weft_fault *fault)
 	weft_traffic_add(&station->past_traffic[conn->link.kind], &conn->traffic);
 	DL_DELETE(station->conns, conn);
 	DL_DELETE2(peer->conns, conn, peer_prev, peer_next);
+	weft_succession_review(peer);
+	if (conn->link.open)
+		peer->hung_up = fault->error == FI_ECONNRESET;
 	if (!peer->conns)
 		weft_peer_lose(station, peer, fault);
 	conn->closed = true;

@@ -47,6 +47,7 @@ struct weft_conn {
 	bool batching; /* Input is being taken, and a flush will follow. */
 	bool unflushed;
 	bool broken;	     /* It takes no more input, and gives no more output. */
+	bool deaf;	     /* It is broken, or its input waits for a lost conn to close. */
 	bool closed;	     /* It lingers for its unexpected messages. */
 	bool envelopes_only; /* As the peer asked. */
 	size_t credit;
@@ -89,6 +90,11 @@ WEFT_INLINE bool weft_conn_is_alive(const struct weft_conn *conn)
 	return !conn->link.ended && !conn->broken;
 }
 
+static inline bool weft_conn_awaits_turn(const struct weft_conn *conn)
+{
+	return conn->deaf && !conn->broken;
+}
+
 /* Bounds one call's input or output on a conn, so that other conns and threads get their turn. */
 #define WEFT_STEPS_PER_CALL 256
 #define WEFT_BYTES_PER_STEP (8 * WEFT_KIB)
@@ -128,6 +134,8 @@ int weft_conn_dial(struct weft_station *station, struct weft_peer *peer);
 struct weft_conn *weft_conn_attach(struct weft_station *station, struct weft_link *link);
 void weft_conn_take_news(struct weft_conn *conn, unsigned news);
 
+/* New operations take another conn. */
+void weft_conn_stop_sending(struct weft_conn *conn);
 /* Stops all its input and output. */
 void weft_conn_abandon(struct weft_conn *conn);
 /* Ends it for a fault of the protocol's. `cause` must be a literal. */

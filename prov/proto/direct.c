@@ -98,6 +98,8 @@ static int map_range(struct weft_link *link, const struct fi_rma_iov *range, uin
 {
 	struct weft_window window;
 
+	if (link->shm.in.lane->closed)
+		return -FI_EAGAIN;
 	if (!weft_link_enter_window(link, range->key, &window))
 		return weft_link_sees_all_windows(link) ? -FI_EACCES : -FI_ENODATA;
 	weft_link_leave(link);

@@ -15,6 +15,7 @@ struct weft_peer {
 	struct weft_identity identity;
 	struct weft_address address; /* Known once it has had an index. */
 	unsigned links_met;	     /* A bit for each kind that it has been reached by. */
+	bool hung_up;		     /* That is how its last link ended. */
 	UT_hash_handle hh;
 
 	/* While it is awaited with no conn. */

@@ -40,7 +40,7 @@ WEFT_NOINLINE static bool take_any_input(struct weft_conn *conn, const struct we
 
 	conn->batching = true;
 	do
-		steps += more = conn->broken ? 0 : step(conn, &verdict);
+		steps += more = conn->deaf ? 0 : step(conn, &verdict);
 	while (more && steps < WEFT_STEPS_PER_CALL && !is_sated(reader));
 	if (conn->acks_owed)
 		weft_output_acks(conn);
@@ -53,7 +53,7 @@ WEFT_NOINLINE static bool take_any_input(struct weft_conn *conn, const struct we
 	/* Nothing else would wake a sleeper for another try. */
 	if (verdict == WEFT_LATER)
 		weft_port_set_alarm(link->port);
-	if (more || verdict == WEFT_LATER || !link->ended)
+	if (more || verdict == WEFT_LATER || !link->ended || weft_conn_awaits_turn(conn))
 		return steps || verdict == WEFT_MALFORMED;
 
 	struct weft_fault fault = weft_conn_fault(conn);
@@ -69,7 +69,7 @@ WEFT_INLINE bool take_input(struct weft_conn *conn, const struct weft_cq *reader
 	struct weft_frame frame;
 	size_t steps = 0;
 
-	if (weft_unlikely(!weft_link_is_local(&conn->link) || conn->inflow.left || conn->broken ||
+	if (weft_unlikely(!weft_link_is_local(&conn->link) || conn->inflow.left || conn->deaf ||
 			  conn->link.ended))
 		return take_any_input(conn, reader);
 	while (weft_shm_load(&shm->in, &frame)) {

@@ -111,7 +111,7 @@ static void kill_and_restart(struct conductor *conductor, int victim)
 }
 
 JOB_TEST(peers_are_killed_stopped_and_restarted, .ranks = 1, .unopened = true, NEVER_TIME_OUT,
-	 .only = ON_SHM | ON(CONFIG_TCP4), .patience = 30)
+	 .only = ON_SHM | ONCE_PER_LINK, .patience = 30)
 {
 	struct churn *churn = allocate_shared(sizeof(*churn));
 	struct conductor conductor = {self, churn, .random = number_from("CHURN_SEED", 1)};

@@ -186,9 +186,6 @@ static void end_access(struct worker *worker, int slot)
 
 	if (life)
 		worker->churn->slots[worker->slot].reached[slot] = life;
-	/* What a predecessor in this slot had sent may yet land in the same plot. */
-	if (worker->slot >= SURVIVORS)
-		life = 0;
 	if (contact->step == WRITE)
 		contact->written_life = life;
 	if (contact->step == READ_BACK && life && life == contact->written_life)
@@ -322,13 +319,17 @@ static void take_turn(struct worker *worker)
 void churn_work(struct rank *self, struct churn *churn, int slot, unsigned life, uint64_t seed)
 {
 	struct worker worker = {self, churn, slot, life, .random = seed};
-	struct plot *plots = allocate(SLOTS, sizeof(*plots));
+	struct fi_weft_heap *heap;
 	struct slot *own = &churn->slots[slot];
 	struct fid_mr *mr;
 
 	(random_below(&worker.random, 3) ? want_rma : want_auto_rma)(self);
 	self->cq_attr.wait_obj = random_below(&worker.random, 4) ? FI_WAIT_UNSPEC : FI_WAIT_NONE;
 	rank_open_domain(self);
+
+	struct plot *plots = allocate_in(random_below(&worker.random, 3) ? NULL : self->domain,
+					 SLOTS * sizeof(*plots), &heap);
+
 	expect_ok(fi_mr_reg(self->domain, plots, SLOTS * sizeof(*plots), REMOTE_ACCESS, 0, KEY, 0,
 			    &mr, NULL));
 	for (int peer = 0; peer < SLOTS; peer++) {
@@ -343,6 +344,6 @@ void churn_work(struct rank *self, struct churn *churn, int slot, unsigned life,
 	expect_ok(fi_close(&self->ep->fid));
 	self->ep = NULL;
 	expect_ok(fi_close(&mr->fid));
-	free(plots);
+	free_in(heap, plots);
 	rank_close(self);
 }

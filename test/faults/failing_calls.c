@@ -1,8 +1,6 @@
-/* Linked into a copy of the plugin with --wrap, so that any one of its calls can be made to fail.
- */
+/* Linked into a copy of the plugin with --wrap, so that any one of its calls can fail. */
 #include "injection.h"
 
-#include <errno.h>
 #include <ifaddrs.h>
 #include <pthread.h>
 #include <rdma/fabric.h>
@@ -10,18 +8,6 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-
-/* The build takes the names to wrap from these lines. */
-#define WRAP(name, type, failure, parameters, ...) \
-	type real_##name parameters __asm__("__real_" #name); \
-	type wrap_##name parameters __asm__("__wrap_" #name); \
-	type wrap_##name parameters \
-	{ \
-		if (!injection_is_due(#name)) \
-			return real_##name(__VA_ARGS__); \
-		errno = ENOMEM; \
-		return failure; \
-	}
 
 /* clang-format off */
 WRAP(malloc, void *, NULL, (size_t a), a)

@@ -46,13 +46,28 @@ void become_hosts(struct rank *self, const char *first)
 	barrier_idle(self);
 }
 
-void block(const char *hook, const char *rule)
+/* Soft-RoCE's packets pass through the guest's first network, whichever process causes them. */
+static void run_nft(const struct rank *self, const char *script)
 {
-	shell("nft 'table inet wall { chain %s { type filter hook %s priority 0; %s drop; }; }'",
-	      hook, hook, rule);
+	shell("nft '%s'", script);
+	if (!is_on_verbs(self))
+		return;
+	expect_that(getenv("GUEST_NETWORK"), "only test/guest/run has a firewall to spare");
+	shell("nsenter --net=$GUEST_NETWORK nft '%s'", script);
 }
 
-void unblock(void)
+void block(const struct rank *self, const char *input, const char *output)
 {
-	shell("nft delete table inet wall");
+	char script[512];
+
+	snprintf(script, sizeof(script),
+		 "table inet wall { chain in { type filter hook input priority 0; %s drop; };"
+		 "chain out { type filter hook output priority 0; %s%s }; }",
+		 input, output ?: "", output ? " drop;" : "");
+	run_nft(self, script);
+}
+
+void unblock(const struct rank *self)
+{
+	run_nft(self, "delete table inet wall");
 }

@@ -11,6 +11,6 @@ void use_defaults(void);
  */
 void become_hosts(struct rank *self, const char *first);
 
-/* Drops the packets that match `rule` at this host's `hook`: "input" or "output". */
-void block(const char *hook, const char *rule);
-void unblock(void);
+/* Drops this host's packets that match these rules of nftables. `output` may be NULL. */
+void block(const struct rank *self, const char *input, const char *output);
+void unblock(const struct rank *self);

@@ -1,5 +1,4 @@
-/* Fails each allocation and system call of set-up in turn. Needs the plugin in test/faults/.libs.
- */
+/* Fails each call of set-up in turn. Needs the plugin in test/faults/.libs. */
 #include "injection.h"
 #include "attempt.h"
 #include "workout.h"
@@ -12,6 +11,8 @@
 
 static atomic_long calls_to_go;
 static atomic_bool injected;
+/* What comes before the first call to libibverbs is the same as over TCP. */
+static atomic_bool awaiting_verbs;
 /* Until then every malloc fails. */
 static _Atomic double famine_end;
 
@@ -21,7 +22,9 @@ bool injection_is_due(const char *call)
 		injected = true;
 		return true;
 	}
-	if (calls_to_go <= 0 || --calls_to_go)
+	if (strncmp(call, "ibv_", strlen("ibv_")) == 0)
+		awaiting_verbs = false;
+	if (awaiting_verbs || calls_to_go <= 0 || --calls_to_go)
 		return false;
 	fprintf(stderr, "failing %s\n", call);
 	injected = true;
@@ -40,6 +43,7 @@ static void fail_each_call(struct rank *self)
 
 	do {
 		injected = false;
+		awaiting_verbs = is_on_verbs(self);
 		calls_to_go = ++call;
 		errors += !!attempt_life(self, ENOMEM, stop_injecting);
 		expect_equal(open_descriptors(), descriptors);
@@ -52,7 +56,7 @@ static void fail_each_call(struct rank *self)
 
 /* Where a local call fails, TCP may stand in. */
 #define INJECTING \
-	.ranks = 1, .unopened = true, .only = SHM_AND_TCP, .traffic = TRAFFIC_UNCHECKED, \
+	.ranks = 1, .unopened = true, .only = ONCE_PER_LINK, .traffic = TRAFFIC_UNCHECKED, \
 	NEVER_TIME_OUT
 
 JOB_TEST(each_call_fails_once, .prepare = want_rma, INJECTING)
@@ -67,7 +71,7 @@ JOB_TEST(each_call_fails_once_under_auto_progress, .prepare = want_auto_rma, INJ
 
 /* The first message cannot be kept at first, and nothing more will come to wake the receiver. */
 JOB_TEST(sleeper_retries_a_message_that_found_no_memory, .ranks = 2, .prepare = prepare_workout,
-	 .only = SHM_AND_TCP, .patience = 5)
+	 .only = ONCE_PER_LINK, .patience = 5)
 {
 	struct message first = MESSAGE(.size = SMALL, .tag = 1, .call = CALL_INJECT);
 	struct message second = MESSAGE(.size = SMALL, .tag = 2, .call = CALL_INJECT);

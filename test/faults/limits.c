@@ -26,7 +26,7 @@ static void set_soft_limit(int resource, rlim_t soft)
 }
 
 /* The hard limit only falls, so this goes from plenty to none. */
-JOB_TEST(each_descriptor_limit_works_or_is_named, ALONE, .only = SHM_AND_TCP)
+JOB_TEST(each_descriptor_limit_works_or_is_named, ALONE, .only = ONCE_PER_LINK)
 {
 	size_t before = open_descriptors();
 
@@ -44,7 +44,7 @@ JOB_TEST(each_descriptor_limit_works_or_is_named, ALONE, .only = SHM_AND_TCP)
 	allow_leaks();
 }
 
-JOB_TEST(soft_descriptor_limit_is_raised_in_good_time, .ranks = 1, .only = SHM_AND_TCP)
+JOB_TEST(soft_descriptor_limit_is_raised_in_good_time, .ranks = 1, .only = ONCE_PER_LINK)
 {
 	struct fid_ep *endpoints[20];
 
@@ -72,7 +72,7 @@ static int use_up_descriptors(void)
 	return last - 20;
 }
 
-JOB_TEST(listener_without_descriptors_says_so_and_recovers, .ranks = 2, .only = SHM_AND_TCP,
+JOB_TEST(listener_without_descriptors_says_so_and_recovers, .ranks = 2, .only = ONCE_PER_LINK,
 	 PEER_TIMEOUT(1))
 {
 	int spare = self->id == RECEIVER ? use_up_descriptors() : -1;

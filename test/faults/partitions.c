@@ -7,11 +7,19 @@
 #define TIMEOUT 2
 /* A busy machine may be this much later than the promise, which is far from TCP's own limits. */
 #define LATENESS 4
-#define ON_HOSTS .unopened = true, .only = ON(CONFIG_TCP4), PEER_TIMEOUT(2)
+#define ON_HOSTS .unopened = true, .only = ONCE_PER_NETWORK_LINK, PEER_TIMEOUT(2)
+/* For what happens before a link has a kind. */
+#define NEVER_LINKED \
+	.ranks = 2, .unopened = true, .only = ON(CONFIG_TCP4), PEER_TIMEOUT(2), \
+	.traffic = TRAFFIC_UNCHECKED
+
+#define TO_SENDER "ip saddr 10.0.0.2 ip daddr 10.0.0.1"
+#define TO_RECEIVER "ip saddr 10.0.0.1 ip daddr 10.0.0.2"
 
 static void join_hosts(struct rank *self)
 {
 	become_hosts(self, NULL);
+	set_setting("FI_WEFT_LINKS", self->config->allowed_links);
 	rank_join(self);
 }
 
@@ -32,10 +40,9 @@ static void partition(struct rank *self, int walled)
 	join_hosts(self);
 	round_trip(self);
 	barrier(self);
-	if (self->id == walled) {
-		block("input", walled == SENDER ? "ip saddr 10.0.0.2" : "ip saddr 10.0.0.1");
-		block("output", walled == SENDER ? "ip daddr 10.0.0.2" : "ip daddr 10.0.0.1");
-	}
+	if (self->id == walled)
+		block(self, walled == SENDER ? TO_SENDER : TO_RECEIVER,
+		      walled == SENDER ? TO_RECEIVER : TO_SENDER);
 	barrier(self);
 	if (self->id == SENDER) {
 		struct op *ops[] = {
@@ -54,7 +61,7 @@ static void partition(struct rank *self, int walled)
 	transfer(self, BYSTANDER, RECEIVER, MESSAGE(.size = LARGE));
 	barrier(self);
 	if (self->id == walled)
-		unblock();
+		unblock(self);
 	barrier(self);
 	round_trip(self);
 }
@@ -68,6 +75,45 @@ JOB_TEST(partition_fails_both_sides_and_heals, .ranks = 3, ON_HOSTS)
 JOB_TEST(partition_by_our_own_firewall, .ranks = 3, ON_HOSTS)
 {
 	partition(self, SENDER);
+}
+
+/* The target is patient, so it keeps the old link and would take what is resent on it. */
+static void prepare_patient_target(struct rank *self)
+{
+	want_rma(self);
+	if (self->id == TARGET)
+		set_setting("FI_WEFT_PEER_TIMEOUT", "3600");
+}
+
+JOB_TEST(failed_write_does_not_land_after_the_healing, .ranks = 2, ON_HOSTS,
+	 .prepare = prepare_patient_target)
+{
+	join_hosts(self);
+
+	struct region region = share_region(self, (struct region){.size = SMALL});
+	struct message write = MESSAGE(.size = SMALL, .id = 2, .window = region.window);
+
+	round_trip(self);
+	barrier(self);
+	if (self->id == TARGET)
+		block(self, TO_RECEIVER, NULL);
+	barrier(self);
+	if (self->id == INITIATOR) {
+		struct op *op =
+			post_write(self, MESSAGE(.size = SMALL, .id = 1, .window = region.window));
+
+		expect_timeouts(self, &op, 1, TARGET);
+	}
+	barrier(self);
+	if (self->id == TARGET)
+		unblock(self);
+	barrier(self);
+	if (self->id == INITIATOR)
+		finish(post_write(self, write));
+	progress_for(self, TIMEOUT);
+	barrier(self);
+	expect_written(&region, write);
+	drop_region(self, &region);
 }
 
 /* Stops the receiver with more on its way than the sockets hold. */
@@ -105,22 +151,33 @@ JOB_TEST(stopped_host_with_full_buffers_loses_nothing, .ranks = 2, ON_HOSTS)
 	}
 }
 
+/* This setting came with the socket option that bounds them. */
+static bool has_slow_window_probes(const struct rank *self)
+{
+	return !is_on_verbs(self) && access("/proc/sys/net/ipv4/tcp_rto_max_ms", F_OK) != 0;
+}
+
 JOB_TEST(partition_is_noticed_behind_full_buffers, .ranks = 2, ON_HOSTS, .patience = 30)
 {
 	join_hosts(self);
 
 	struct op *op = stop_with_full_buffers(self);
 
-	block("input", "ip saddr 10.0.0.2");
+	/* Long enough for an older kernel's probes of the window to have become rare. */
+	if (has_slow_window_probes(self))
+		sleep(LATENESS);
+	expect_pending(op);
+	block(self, TO_SENDER, NULL);
 	expect_timeouts(self, &op, 1, RECEIVER);
+	unblock(self);
 	kill_rank(self, RECEIVER);
 }
 
-JOB_TEST(dropped_syn_names_the_address_and_port, .ranks = 2, ON_HOSTS, .traffic = TRAFFIC_UNCHECKED)
+JOB_TEST(dropped_syn_names_the_address_and_port, NEVER_LINKED)
 {
 	join_hosts(self);
 	if (self->id == RECEIVER)
-		block("input", "tcp flags syn");
+		block(self, "tcp flags syn", NULL);
 	barrier_idle(self);
 	if (self->id == SENDER) {
 		struct op *op = post_send(self, RECEIVER, MESSAGE(.size = SMALL));
@@ -131,8 +188,7 @@ JOB_TEST(dropped_syn_names_the_address_and_port, .ranks = 2, ON_HOSTS, .traffic 
 	barrier_idle(self);
 }
 
-JOB_TEST(missing_route_names_the_address_and_port, .ranks = 2, ON_HOSTS,
-	 .traffic = TRAFFIC_UNCHECKED)
+JOB_TEST(missing_route_names_the_address_and_port, NEVER_LINKED)
 {
 	join_hosts(self);
 	if (self->id == SENDER) {
@@ -142,7 +198,7 @@ JOB_TEST(missing_route_names_the_address_and_port, .ranks = 2, ON_HOSTS,
 	barrier_idle(self);
 }
 
-JOB_TEST(lack_of_outgoing_ports_names_the_peer, .ranks = 2, ON_HOSTS, .traffic = TRAFFIC_UNCHECKED)
+JOB_TEST(lack_of_outgoing_ports_names_the_peer, NEVER_LINKED)
 {
 	join_hosts(self);
 	if (self->id == SENDER) {

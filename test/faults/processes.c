@@ -27,7 +27,7 @@ static void fork_and_exit(void)
 }
 
 JOB_TEST(fork_and_system_during_traffic, .ranks = 2, .prepare = prepare_driven_workout,
-	 .only = SHM_AND_TCP)
+	 .only = ONCE_PER_LINK)
 {
 	for (uint64_t round = 0; round < 8; round++) {
 		for (uint64_t i = 0; i < 6; i++) {
@@ -63,7 +63,7 @@ static _Noreturn void send_from_own_endpoint(struct rank *self, struct message m
 }
 
 JOB_TEST(child_opens_its_own_endpoint, .ranks = 2, .prepare = prepare_driven_workout,
-	 .only = SHM_AND_TCP)
+	 .only = ONCE_PER_LINK)
 {
 	struct message message = MESSAGE(.size = LARGE, .tag = 9);
 
@@ -89,7 +89,7 @@ static void count_interruption(int number)
 	interruptions++;
 }
 
-JOB_TEST(interrupted_calls_lose_nothing, .ranks = 2, .unopened = true, .only = SHM_AND_TCP)
+JOB_TEST(interrupted_calls_lose_nothing, .ranks = 2, .unopened = true, .only = ONCE_PER_LINK)
 {
 	const struct itimerspec often = {{0, 200000}, {0, 200000}};
 	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
@@ -105,7 +105,7 @@ JOB_TEST(interrupted_calls_lose_nothing, .ranks = 2, .unopened = true, .only = S
 	expect(interruptions > 0);
 }
 
-JOB_TEST(signals_are_left_to_the_application, .ranks = 2, .unopened = true, .only = SHM_AND_TCP)
+JOB_TEST(signals_are_left_to_the_application, .ranks = 2, .unopened = true, .only = ONCE_PER_LINK)
 {
 	struct sigaction before[NSIG] = {0}, after = {0};
 	sigset_t wanted, mask;
@@ -143,12 +143,12 @@ static void exit_after_injecting(struct rank *self)
 	exit(EXIT_SUCCESS);
 }
 
-JOB_TEST(exit_delivers_what_was_injected, .ranks = 2, .only = SHM_AND_TCP)
+JOB_TEST(exit_delivers_what_was_injected, .ranks = 2, .only = ONCE_PER_LINK)
 {
 	exit_after_injecting(self);
 }
 
-JOB_TEST(exit_with_a_progress_thread, .ranks = 2, .prepare = want_auto_rma, .only = SHM_AND_TCP)
+JOB_TEST(exit_with_a_progress_thread, .ranks = 2, .prepare = want_auto_rma, .only = ONCE_PER_LINK)
 {
 	exit_after_injecting(self);
 }

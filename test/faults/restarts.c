@@ -69,13 +69,13 @@ JOB_TEST(restart_by_source_address, .ranks = 3, .unopened = true, NEVER_TIME_OUT
 	restart(self, BY_SOURCE_ADDRESS);
 }
 
-JOB_TEST(restart_by_setname, .ranks = 3, .unopened = true, NEVER_TIME_OUT, .only = SHM_AND_TCP)
+JOB_TEST(restart_by_setname, .ranks = 3, .unopened = true, NEVER_TIME_OUT, .only = ONCE_PER_LINK)
 {
 	restart(self, BY_SETNAME);
 }
 
 JOB_TEST(restart_on_a_public_address, .ranks = 3, .unopened = true, NEVER_TIME_OUT,
-	 .prepare = use_public_addresses, .only = SHM_AND_TCP)
+	 .prepare = use_public_addresses, .only = ONCE_PER_LINK)
 {
 	restart(self, BY_SOURCE_ADDRESS);
 }
@@ -97,7 +97,7 @@ JOB_TEST(local_sender_may_close_before_it_is_accepted, .ranks = 2, .only = ON_SH
 }
 
 JOB_TEST(peers_that_dial_each_other_keep_their_order, .ranks = 2, .unopened = true,
-	 .only = SHM_AND_TCP)
+	 .only = ONCE_PER_LINK)
 {
 	for (uint64_t round = 0; round < 20; round++) {
 		rank_join(self);
@@ -113,7 +113,8 @@ JOB_TEST(peers_that_dial_each_other_keep_their_order, .ranks = 2, .unopened = tr
 	}
 }
 
-JOB_TEST(senders_that_close_at_once_lose_nothing, .ranks = 4, .unopened = true, .only = SHM_AND_TCP)
+JOB_TEST(senders_that_close_at_once_lose_nothing, .ranks = 4, .unopened = true,
+	 .only = ONCE_PER_LINK)
 {
 	const uint64_t lives = 42;
 

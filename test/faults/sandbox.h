@@ -3,13 +3,20 @@
 
 #include "behaviour/harness/harness.h"
 
+#include <string.h>
+
 /* Below the ports that the kernel hands out. */
 #define FIXED_PORT 20000
 
-#define SHM_AND_TCP (ON(CONFIG_SHM) | ON(CONFIG_TCP4))
+#define ONCE_PER_NETWORK_LINK (ONCE_PER_LINK & ON_NETWORK)
 #define PEER_TIMEOUT(seconds) .setting = {"FI_WEFT_PEER_TIMEOUT", #seconds}
 /* So that no test can pass by waiting for the timeout. */
 #define NEVER_TIME_OUT PEER_TIMEOUT(3600)
+
+static inline bool is_on_verbs(const struct rank *self)
+{
+	return strcmp(self->config->link, "verbs") == 0;
+}
 
 /* Runs a shell command, which must succeed. */
 void shell(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -66,7 +66,7 @@ static void await_descriptors(struct rank *self, size_t most)
 			    open_descriptors(), most);
 }
 
-JOB_TEST(junk_and_wrong_hellos_are_dropped, .ranks = 3, .only = SHM_AND_TCP, NEVER_TIME_OUT)
+JOB_TEST(junk_and_wrong_hellos_are_dropped, .ranks = 3, .only = ONCE_PER_LINK, NEVER_TIME_OUT)
 {
 	round_trip(self);
 
@@ -84,7 +84,7 @@ JOB_TEST(junk_and_wrong_hellos_are_dropped, .ranks = 3, .only = SHM_AND_TCP, NEV
 		expect_logged(self->board, RECEIVER, "another wire version");
 }
 
-JOB_TEST(silent_caller_is_dropped_in_time, .ranks = 3, .only = SHM_AND_TCP, PEER_TIMEOUT(1))
+JOB_TEST(silent_caller_is_dropped_in_time, .ranks = 3, .only = ONCE_PER_LINK, PEER_TIMEOUT(1))
 {
 	struct weft_challenge challenge;
 
@@ -111,13 +111,13 @@ static void crowd_listener(struct rank *self, size_t most_kept)
 		close(sockets[i]);
 }
 
-JOB_TEST(silent_crowd_is_bounded_and_stalls_nothing, .ranks = 3, .only = SHM_AND_TCP,
+JOB_TEST(silent_crowd_is_bounded_and_stalls_nothing, .ranks = 3, .only = ONCE_PER_LINK,
 	 NEVER_TIME_OUT)
 {
 	crowd_listener(self, CALLER_LIMIT);
 }
 
-JOB_TEST(silent_crowd_cannot_use_up_a_low_limit, .ranks = 3, .only = SHM_AND_TCP, NEVER_TIME_OUT)
+JOB_TEST(silent_crowd_cannot_use_up_a_low_limit, .ranks = 3, .only = ONCE_PER_LINK, NEVER_TIME_OUT)
 {
 	if (self->id == RECEIVER)
 		expect_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){100, 100}));
@@ -135,7 +135,7 @@ static int take_hello(int listener, const struct weft_challenge *challenge,
 }
 
 /* The sender is given the stranger's port, so that the stranger sees a whole genuine hello. */
-JOB_TEST(replayed_hello_is_refused, .ranks = 3, .only = ON(CONFIG_TCP4))
+JOB_TEST(replayed_hello_is_refused, .ranks = 3, .only = ONCE_PER_NETWORK_LINK)
 {
 	struct address tapped = *published_address(self, RECEIVER);
 	struct weft_challenge challenge, other;
@@ -174,34 +174,60 @@ static void expect_no_token(const struct weft_greeting *hello, const struct addr
 		expect(!memmem(hello, sizeof(*hello), token + i, 8));
 }
 
-JOB_TEST(heir_to_a_port_learns_nothing_and_gets_nothing, .ranks = 3, .only = ON(CONFIG_TCP4),
-	 NEVER_TIME_OUT)
+/* The stranger gets a listener on the dead receiver's port. The sender's call there must fail. */
+static int inherit_port(struct rank *self, int error)
 {
 	const struct address *dead = published_address(self, RECEIVER);
-	struct weft_challenge challenge;
-	struct weft_greeting hello;
 
 	round_trip(self);
 	barrier(self);
 	if (self->id == RECEIVER)
 		await_being_killed();
-	if (self->id == SENDER) {
-		struct op *sentinel = post_receive(self, RECEIVER, MESSAGE());
+	if (self->id == STRANGER) {
+		await_notice(self, SENDER);
 
-		kill_rank(self, RECEIVER);
-		expect_peer_error(sentinel, dead);
-		notify(self, STRANGER);
-		await_notice(self, STRANGER);
-		expect_error(post_send(self, RECEIVER, MESSAGE(.size = SMALL)), FI_EACCES);
-		return;
+		int heir = stranger_listen(dead, WEFT_LINK_TCP);
+
+		notify(self, SENDER);
+		return heir;
 	}
-	await_notice(self, SENDER);
+
+	struct op *op = post_receive(self, RECEIVER, MESSAGE());
+
+	kill_rank(self, RECEIVER);
+	expect_peer_error(op, dead);
+	notify(self, STRANGER);
+	await_notice(self, STRANGER);
+	op = post_send(self, RECEIVER, MESSAGE(.size = SMALL));
+	expect_equal(await_end(op)->entry.err, error);
+	expect_peer_error(op, dead);
+	return -1;
+}
+
+JOB_TEST(silent_heir_to_a_port_stalls_nothing, .ranks = 3, .only = ONCE_PER_NETWORK_LINK,
+	 PEER_TIMEOUT(1))
+{
+	int heir = inherit_port(self, FI_ETIMEDOUT);
+
+	if (self->id == STRANGER) {
+		expect_equal(stranger_await_hang_up(stranger_accept(heir)), 0);
+		close(heir);
+	}
+}
+
+JOB_TEST(heir_to_a_port_learns_nothing_and_gets_nothing, .ranks = 3, .only = ONCE_PER_NETWORK_LINK,
+	 NEVER_TIME_OUT)
+{
+	const struct address *dead = published_address(self, RECEIVER);
+	int heir = inherit_port(self, FI_EACCES);
+	struct weft_challenge challenge;
+	struct weft_greeting hello;
+
+	if (self->id != STRANGER)
+		return;
 
 	/* It passes the sender's own challenge back, in the hope of getting in there. */
-	int heir = stranger_listen(dead, WEFT_LINK_TCP), back = call(self, SENDER, &challenge);
-
-	notify(self, SENDER);
-
+	int back = call(self, SENDER, &challenge);
 	int socket = take_hello(heir, &challenge, &hello);
 
 	expect_no_token(&hello, dead);

@@ -63,6 +63,8 @@ struct weft_share {
 struct weft_shm_lane {
 	/* By the reader: the segments it has left. */
 	alignas(WEFT_CACHE_LINE) _Atomic uint32_t consumed;
+	/* By the writer: its frames may yet make the reader change the reader's memory. */
+	_Atomic uint32_t entrusted;
 
 	/* By the reader: it may not be polling, so ring the doorbell. */
 	alignas(WEFT_CACHE_LINE) _Atomic uint32_t attention;

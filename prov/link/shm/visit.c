@@ -7,6 +7,7 @@
 #include "link/shm/heaps.h"
 
 #include <unistd.h>
+#include <utlist.h>
 
 /* In nanoseconds: agreeing on a split copy, and each KiB of it. */
 #define HANDSHAKE_TIME 500
@@ -148,6 +149,36 @@ bool weft_link_copy(struct weft_link *link, const struct weft_iov *ours,
 	/* What was read counts only if the peer had not yet taken its buffers back. */
 	atomic_thread_fence(memory_order_acquire);
 	return copied && (direction == WEFT_PUSH || !atomic_load(&link->shm.in.lane->closed));
+}
+
+static bool may_hold_accesses(const struct weft_link *link)
+{
+	return !weft_link_is_local(link) || !link->shm.their_lane ||
+	       link->shm.their_lane->entrusted;
+}
+
+void weft_link_bar_successor(struct weft_link *link)
+{
+	struct weft_link *other;
+
+	if (!weft_link_is_local(link))
+		return;
+	DL_FOREACH(link->port->links, other) {
+		if (other == link || memcmp((uint8_t *)&other->identity, (uint8_t *)&link->identity,
+					    sizeof(link->identity)) != 0)
+			continue;
+
+		bool superseded =
+			!link->dialed && other->greeted && other->incarnation != link->incarnation;
+		if ((superseded || weft_link_is_lost(other)) && may_hold_accesses(other))
+			link->shm.out.lane->closed = 1;
+	}
+}
+
+void weft_link_let_in(struct weft_link *link)
+{
+	if (weft_link_is_local(link))
+		link->shm.out.lane->closed = 0;
 }
 
 void weft_port_meet_visitors(const struct weft_port *port)

@@ -54,6 +54,21 @@ WEFT_INLINE void weft_link_leave(struct weft_link *link)
 bool weft_link_copy(struct weft_link *link, const struct weft_iov *ours,
 		    const struct weft_iov *theirs, enum weft_direction direction);
 
+/* Says whether the peer has accesses of ours to carry out. True must precede their frames. */
+WEFT_INLINE void weft_link_entrust(struct weft_link *link, bool entrusted)
+{
+	if (weft_link_is_local(link))
+		atomic_store_explicit(&link->shm.out.lane->entrusted, entrusted,
+				      memory_order_relaxed);
+}
+
+/*
+ * Under the service lock, before our greeting leaves: bars the peer from our memory if accesses may
+ * be waiting on a lost link from its address, since they would undo its own. The owner lets it in.
+ */
+void weft_link_bar_successor(struct weft_link *link);
+void weft_link_let_in(struct weft_link *link);
+
 /* Between barring visitors and looking for them: those in a heap have passed no fence. */
 void weft_port_meet_visitors(const struct weft_port *port);
 /* Whether the peer is alive and inside our memory with this mark; with any, for 0. */

@@ -16,7 +16,6 @@ static int tcp_init(struct weft_link *link, struct weft_greeting *ours)
 	struct weft_timer *timer = &link->port->tcp.flush_timer;
 	int ret = timer->watch.fd < 0 ? weft_timer_open(timer, weft_tcp_flush_due) : 0;
 
-	(void)ours;
 	if (ret)
 		return ret;
 
@@ -30,17 +29,23 @@ static int tcp_init(struct weft_link *link, struct weft_greeting *ours)
 				      .in.bytes = buffers,
 				      .lock = PTHREAD_MUTEX_INITIALIZER,
 				      .out.bytes = buffers + WEFT_TCP_BUFFER_SIZE,
-				      .fd = -1};
+				      .fd = -1,
+				      .probe_seconds =
+					      weft_tcp_probe_seconds(link->port->settings)};
+	ours->probe_seconds = tcp->probe_seconds;
 	link->tcp = tcp;
 	return 0;
 }
 
 static int tcp_meet(struct weft_link *link, const struct weft_greeting *theirs, int fd)
 {
-	(void)theirs;
+	bool sooner = theirs->probe_seconds && theirs->probe_seconds < link->tcp->probe_seconds;
+
 	(void)fd;
-	if (!link->dialed)
-		weft_tcp_tune(link->socket.fd, link->port->settings);
+	if (sooner)
+		link->tcp->probe_seconds = theirs->probe_seconds;
+	if (sooner || !link->dialed)
+		weft_tcp_tune(link);
 	return 0;
 }
 
@@ -52,6 +57,10 @@ static void tcp_adopt(struct weft_link *link)
 
 static void tcp_fini(struct weft_link *link)
 {
+	/* Or the kernel would deliver failed writes once the path heals, after newer ones. */
+	if (link->error == FI_ETIMEDOUT)
+		setsockopt(link->socket.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+			   sizeof(struct linger));
 	if (link->tcp->prev) {
 		DL_DELETE(link->port->tcp.links, link->tcp);
 		link->port->tcp.link_count--;

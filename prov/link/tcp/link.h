@@ -28,7 +28,9 @@ struct weft_tcp_link {
 	bool broken; /* Writing has failed. What has arrived is still read. */
 
 	/* The service thread's. */
-	uint64_t next_check;
+	uint8_t probe_seconds; /* Between keepalives, in both directions. */
+	uint32_t segments;     /* Received by the last check. */
+	uint64_t next_check, segment_at;
 	bool suspect;
 };
 
@@ -49,4 +51,5 @@ void weft_tcp_limit_early_output(struct weft_link *link, size_t size);
 size_t weft_tcp_surrender_output(struct weft_link *link, uint8_t *to);
 
 /* liveness.c */
+uint8_t weft_tcp_probe_seconds(const struct weft_settings *settings);
 void weft_tcp_check(struct weft_link *link);

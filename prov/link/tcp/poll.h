@@ -23,4 +23,4 @@ void weft_tcp_poll(struct weft_tcp_port *tcp, bool idle);
 void weft_tcp_arm(struct weft_tcp_port *tcp);
 
 /* Sets a socket's options: no delay, and the probes that liveness rests on. */
-void weft_tcp_tune(int fd, const struct weft_settings *settings);
+void weft_tcp_tune(struct weft_link *link);
