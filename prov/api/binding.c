@@ -5,7 +5,8 @@
 #include "proto/region.h"
 #include "queue/eq.h"
 
-#define COUNTED_EVENTS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
+#define TX_EVENTS (FI_SEND | FI_READ | FI_WRITE)
+#define RX_EVENTS (FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE)
 
 struct weft_binding {
 	struct weft_binding *next;
@@ -81,17 +82,18 @@ static int bind_cq(struct weft_ep *ep, struct weft_cq_object *cq, uint64_t flags
 
 static struct weft_counter **counter_slot(const struct weft_ep *ep, uint64_t event)
 {
-	struct weft_outlet *outlet =
-		event & (FI_SEND | FI_READ | FI_WRITE) ? tx_outlet(ep) : rx_outlet(ep);
+	struct weft_outlet *outlet = event & TX_EVENTS ? tx_outlet(ep) : rx_outlet(ep);
 
 	return event && outlet ? &outlet->counters[weft_event_of(event)] : NULL;
 }
 
 static int bind_counter(struct weft_ep *ep, struct weft_counter_object *object, uint64_t flags)
 {
-	if (flags & ~COUNTED_EVENTS || !flags)
+	uint64_t possible = (tx_outlet(ep) ? TX_EVENTS : 0) | (rx_outlet(ep) ? RX_EVENTS : 0);
+
+	if (flags & ~(TX_EVENTS | RX_EVENTS) || !(flags & possible))
 		return weft_refuse(FI_EBADFLAGS, EP_CTRL,
-				   "a counter needs the events that it is to count");
+				   "a counter needs events to count, as the object has them");
 	for (uint64_t rest = flags; rest; rest &= rest - 1) {
 		struct weft_counter **slot = counter_slot(ep, rest & -rest);
 
@@ -228,6 +230,7 @@ void weft_ep_unbind_queues(struct weft_ep *ep)
 		--*binding->users;
 		free(binding);
 	}
+	ep->bindings = NULL;
 	if (ep->station && ep->av) {
 		DL_DELETE(ep->av->bindings, &ep->av_binding);
 		ep->station->directory = NULL;

@@ -54,23 +54,50 @@ int weft_ep_enable(struct weft_ep *ep)
 	return 0;
 }
 
-static void release_parts(struct weft_ep *ep)
+/* The receives that it has matched are the shared context's, whose user must get them back. */
+static void return_shared_receives(struct weft_ep *ep)
 {
+	ep->sender->outlet = (struct weft_outlet){0};
+	weft_station_disconnect(ep->station);
+}
+
+static int release_context(struct weft_ep *ep)
+{
+	bool receives = ep->fid.fid.fclass == FI_CLASS_RX_CTX;
+
+	if (receives)
+		weft_receiver_silence(ep->receiver);
+	*(receives ? &ep->receiver->enabled : &ep->sender->enabled) = false;
+
+	int ret = weft_station_recall(ep->station,
+				      receives ? &ep->receiver->outlet : &ep->sender->outlet);
+	if (!ret)
+		*(receives ? &ep->receiver->taken : &ep->sender->taken) = false;
+	return ret;
+}
+
+/* After a failure it can only be called again. */
+static int release_parts(struct weft_ep *ep)
+{
+	int ret = 0;
+
+	if (owns_station(ep))
+		weft_connection_fini(ep);
+	if (ep->srx)
+		return_shared_receives(ep);
 	weft_ep_unbind_queues(ep);
 	weft_deferred_cancel_unposted(&ep->domain->engine, ep->sender, ep->receiver);
 	if (owns_station(ep)) {
-		weft_connection_fini(ep);
 		weft_station_close(ep->station);
 	} else if (ep->fid.fid.fclass == FI_CLASS_SRX_CTX) {
 		weft_receiver_fini(ep->receiver);
 		free(ep->receiver);
-	} else if (ep->fid.fid.fclass == FI_CLASS_RX_CTX) {
-		weft_receiver_silence(ep->receiver);
-		ep->receiver->enabled = ep->receiver->taken = false;
 	} else {
-		ep->sender->enabled = ep->sender->taken = false;
+		ret = release_context(ep);
 	}
-	weft_ep_unbind_rest(ep);
+	if (!ret)
+		weft_ep_unbind_rest(ep);
+	return ret;
 }
 
 static int ep_close(struct fid *fid)
@@ -86,9 +113,11 @@ static int ep_close(struct fid *fid)
 				   "a forked child cannot use its parent's endpoint");
 	if (!ep->is_alias) {
 		weft_lock(&domain->lock);
-		release_parts(ep);
+		ret = release_parts(ep);
 		weft_domain_leave(domain);
 	}
+	if (ret)
+		return ret;
 	if (ep->owner)
 		ep->owner->users--;
 	domain->users--;

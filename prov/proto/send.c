@@ -194,12 +194,26 @@ enum weft_verdict weft_take_cancelled(struct weft_conn *conn, struct weft_body *
 	return WEFT_TAKEN;
 }
 
+bool weft_send_can_withdraw(const struct weft_op *op)
+{
+	return !weft_is_fire_and_forget(op->flags) &&
+	       (!op->issued || (op->held && !op->cancelling));
+}
+
+void weft_send_withdraw(struct weft_op *op)
+{
+	op->cancelling = op->held;
+	if (op->held)
+		weft_tell(op->conn, WEFT_CANCEL, 0, &op->pooled.id);
+	else
+		weft_op_end(op, &cancelled);
+}
+
 static bool can_cancel(const struct weft_op *op, const struct weft_sender *sender,
 		       const void *context)
 {
 	return op->context == context && op->outlet == &sender->outlet &&
-	       !weft_is_fire_and_forget(op->flags) &&
-	       (!op->issued || (op->held && !op->cancelling));
+	       weft_send_can_withdraw(op);
 }
 
 /* From both ends, since programs cancel their oldest or their newest. */
@@ -229,11 +243,7 @@ bool weft_send_cancel(struct weft_sender *sender, const void *context)
 
 			if (!op)
 				continue;
-			op->cancelling = op->held;
-			if (op->held)
-				weft_tell(conn, WEFT_CANCEL, 0, &op->pooled.id);
-			else
-				weft_op_end(op, &cancelled);
+			weft_send_withdraw(op);
 			return true;
 		}
 	}

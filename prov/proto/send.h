@@ -76,6 +76,9 @@ WEFT_INLINE ssize_t weft_send(struct weft_sender *sender, const struct weft_send
 
 /* True if one of the sender's unmatched sends has this context. It then ends soon, either way. */
 bool weft_send_cancel(struct weft_sender *sender, const void *context);
+/* The same for one send, or an access that has not started. */
+bool weft_send_can_withdraw(const struct weft_op *op);
+void weft_send_withdraw(struct weft_op *op);
 
 enum weft_start weft_send_start(struct weft_op *op);
 void weft_send_end(struct weft_op *op, const struct weft_fault *fault);

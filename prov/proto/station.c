@@ -161,8 +161,11 @@ void weft_station_disconnect(struct weft_station *station)
 	weft_unlock(station->engine->lock);
 	weft_port_drain(&station->port);
 	weft_lock(station->engine->lock);
-	while (station->conns)
+	while (station->conns) {
+		/* A claimed message outlives its conn, and fails with the link's error. */
+		weft_conn_break(station->conns, closing.error, closing.cause);
 		weft_conn_close(station->conns, &closing);
+	}
 	weft_receives_fail(station, NULL, &closing);
 }
 

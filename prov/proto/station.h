@@ -80,6 +80,11 @@ void weft_station_close(struct weft_station *station);
 
 /* Likewise ends a connected station's conn, and reports its operations as cancelled. */
 void weft_station_disconnect(struct weft_station *station);
+/*
+ * For a context that closes alone: afterwards no operation uses its buffers or its outlet. It may
+ * let go of the lock, and gives -FI_EBUSY if a peer keeps it waiting.
+ */
+int weft_station_recall(struct weft_station *station, const struct weft_outlet *outlet);
 
 bool weft_station_progress(struct weft_station *station);
 /* What polling has to call besides; see progress.c. */

@@ -225,6 +225,27 @@ CONNECTION_TEST(shutdown_delivers_then_cancels)
 	expect_error(post_receive(self, ANY_SOURCE, MESSAGE(.size = SMALL)), FI_ECANCELED);
 }
 
+CONNECTION_TEST(shutdown_cancels_a_claimed_message)
+{
+	connect_pair(self);
+
+	struct message message = MESSAGE(.size = LARGE, .tag = 1);
+	struct op *send = self->id == CLIENT ? post_send(self, SERVER, message) : NULL;
+
+	flush(self, CLIENT, SERVER);
+	barrier(self);
+	if (send) {
+		expect_error(send, FI_ECONNRESET);
+		return;
+	}
+
+	struct op *peek = post_peek(self, ANY_SOURCE, message.tag, 0, FI_CLAIM);
+
+	expect_envelope(peek, message);
+	expect_ok(fi_shutdown(self->ep, 0));
+	expect_error(post_claim(peek, LARGE, 0), FI_ECANCELED);
+}
+
 CONNECTION_TEST(both_sides_may_shut_down_at_once)
 {
 	connect_pair(self);

@@ -20,6 +20,13 @@ static void want_scalable(struct rank *self)
 #define SCALABLE_TEST(name, ...) \
 	JOB_TEST(name, .ranks = 2, .prepare = want_scalable, .unopened = true, __VA_ARGS__)
 
+static void open_tx_context(struct rank *self, struct scalable *s, int i)
+{
+	expect_ok(fi_tx_context(s->sep, i, NULL, &s->tx[i], NULL));
+	expect_ok(fi_ep_bind(s->tx[i], &self->tx_cq->fid, FI_TRANSMIT));
+	expect_ok(fi_enable(s->tx[i]));
+}
+
 static void open_rx_context(struct rank *self, struct scalable *s, int i)
 {
 	expect_ok(fi_rx_context(s->sep, i, NULL, &s->rx[i], NULL));
@@ -36,9 +43,7 @@ static struct scalable join_scalable(struct rank *self)
 	expect_ok(fi_scalable_ep(self->domain, self->info, &s.sep, NULL));
 	expect_ok(fi_scalable_ep_bind(s.sep, &self->av->fid, 0));
 	for (int i = 0; i < CONTEXTS; i++) {
-		expect_ok(fi_tx_context(s.sep, i, NULL, &s.tx[i], NULL));
-		expect_ok(fi_ep_bind(s.tx[i], &self->tx_cq->fid, FI_TRANSMIT));
-		expect_ok(fi_enable(s.tx[i]));
+		open_tx_context(self, &s, i);
 		s.written[i] = rank_open_counter(self);
 		open_rx_context(self, &s, i);
 	}
@@ -123,6 +128,81 @@ SCALABLE_TEST(context_can_be_closed_and_opened_again)
 	open_rx_context(self, &s, 1);
 	if (self->id == RECEIVER)
 		post_receive(self, SENDER, MESSAGE(.size = SMALL, .ep = s.rx[1]));
+	leave_scalable(self, &s);
+}
+
+static void close_when_free(struct rank *self, struct fid_ep *context)
+{
+	int status;
+
+	for (double deadline = now() + self->patience;
+	     (status = fi_close(&context->fid)) == -FI_EBUSY && now() < deadline;)
+		continue;
+	expect_ok(status);
+}
+
+SCALABLE_TEST(closed_transmit_context_lets_go_of_its_buffers)
+{
+	struct scalable s = join_scalable(self);
+
+	if (self->id == SENDER) {
+		struct op *send = abandon(
+			post_send(self, RECEIVER, MESSAGE(.size = LARGE, .tag = 1, .ep = s.tx[1])));
+
+		finish(post_send(self, RECEIVER, MESSAGE(.ep = s.tx[0])));
+		close_when_free(self, s.tx[1]);
+		payload_blank(&send->payload);
+		open_tx_context(self, &s, 1);
+	} else {
+		finish(post_receive(self, SENDER, MESSAGE(.ep = s.rx[0])));
+	}
+	barrier(self);
+	if (self->id == RECEIVER)
+		expect_error(post_receive(self, SENDER,
+					  MESSAGE(.tag = 1, .flags = FI_PEEK, .ep = s.rx[0])),
+			     FI_ENOMSG);
+	leave_scalable(self, &s);
+}
+
+/* The receive is matched, and has yet to get its bytes, when it returns. */
+static struct op *match_large_message(struct rank *self, struct fid_ep *ep)
+{
+	struct op *peek;
+
+	while (await_end(peek = post_receive(self, ANY_SOURCE,
+					     MESSAGE(.tag = 1, .flags = FI_PEEK, .ep = ep)))
+		       ->entry.err)
+		expect_error(peek, FI_ENOMSG);
+	expect_envelope(peek, MESSAGE(.size = 8 * MIB, .tag = 1));
+	return post_receive(self, ANY_SOURCE, MESSAGE(.size = 8 * MIB, .tag = 1, .ep = ep));
+}
+
+SCALABLE_TEST(closed_receive_context_lets_go_of_its_buffers)
+{
+	struct scalable s = join_scalable(self);
+	struct op *receive = NULL;
+
+	if (self->id == SENDER) {
+		finish(post_send(self, context_of(RECEIVER, 1),
+				 MESSAGE(.size = 8 * MIB, .tag = 1, .ep = s.tx[0])));
+	} else {
+		receive = abandon(match_large_message(self, s.rx[1]));
+		close_when_free(self, s.rx[1]);
+		payload_blank(&receive->payload);
+		open_rx_context(self, &s, 1);
+	}
+	barrier(self);
+	if (receive)
+		expect_bytes(receive, MESSAGE(.size = 0));
+	leave_scalable(self, &s);
+}
+
+SCALABLE_TEST(counter_that_would_count_nothing_is_refused, .traffic = TRAFFIC_UNCHECKED)
+{
+	struct scalable s = join_scalable(self);
+
+	expect_equal(fi_ep_bind(s.sep, &s.written[0]->fid, FI_SEND), -FI_EBADFLAGS);
+	expect_equal(fi_ep_bind(s.tx[0], &s.written[0]->fid, FI_RECV), -FI_EBADFLAGS);
 	leave_scalable(self, &s);
 }
 
@@ -240,6 +320,26 @@ SHARING_TEST(shared_receives_outlive_an_endpoint)
 					  MESSAGE(.tag = 1, .flags = FI_PEEK, .ep = s.srx)),
 			     FI_ENOMSG);
 		notify(self, SENDER);
+	}
+	leave_sharers(self, &s);
+}
+
+SHARING_TEST(shared_receive_comes_back_from_a_closed_endpoint)
+{
+	struct sharers s = join_sharers(self);
+
+	if (self->id == SENDER) {
+		struct op *send = post_send(self, s.theirs[1],
+					    MESSAGE(.size = 8 * MIB, .tag = 1, .ep = s.eps[0]));
+
+		/* A network may have taken all of it. */
+		expect_error(send, await_end(send)->entry.err ? FI_ECONNRESET : 0);
+	} else {
+		struct op *receive = match_large_message(self, s.srx);
+
+		expect_ok(fi_close(&s.eps[1]->fid));
+		s.eps[1] = NULL;
+		expect_error(receive, FI_ECANCELED);
 	}
 	leave_sharers(self, &s);
 }
