@@ -14,6 +14,7 @@
 #define LEAST_DEPTH 2
 #define GREATEST_DEPTH 1024
 #define QUEUE_TIME (2 * WEFT_MILLISECOND)
+#define PRESSED_QUEUE_SHARE 4
 #define PROMOTIONS_PER_SCAN 4
 #define LEAST_FAVOURED_BYTES (16 * WEFT_KIB)
 
@@ -87,6 +88,7 @@ void weft_dispatch_give(struct weft_sched *sched, struct weft_task *task)
 	device->promised_time -= task->expected_time;
 	device->queued_time += task->expected_time;
 	device->running++;
+	device->pressure -= device->pressure > 0;
 	if (weft_is_host(device))
 		device->free_elements -= task->elements;
 	weft_task_start(sched, task);
@@ -199,9 +201,14 @@ static bool takes_jobs(const struct weft_device *device)
 {
 	if (weft_is_host(device))
 		return device->free_elements;
-	return !device->cleaning && !device->starved && !device->yielding &&
-	       (device->running < LEAST_DEPTH ||
-		(device->running < GREATEST_DEPTH && device->queued_time < QUEUE_TIME));
+	if (device->cleaning || weft_is_withheld(device))
+		return false;
+	if (device->running < LEAST_DEPTH)
+		return true;
+	/* What the queue pins is no room for data that later tasks want. */
+	if (device->pressure && device->pinned >= device->info.memory / PRESSED_QUEUE_SHARE)
+		return false;
+	return device->running < GREATEST_DEPTH && device->queued_time < QUEUE_TIME;
 }
 
 struct pass {

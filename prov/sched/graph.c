@@ -5,6 +5,7 @@
  */
 #include "sched/graph.h"
 
+#include "sched/demand.h"
 #include "sched/dispatch.h"
 #include "sched/residency.h"
 #include "sched/trace.h"
@@ -144,6 +145,7 @@ bool weft_task_follow(struct weft_sched *sched, uint64_t id, struct weft_edge ed
 		weft_task_fail(sched, child, FI_ECANCELED, orphaned);
 	if (!parent)
 		return true;
+	child->rank = weft_max(child->rank, parent->rank);
 	if (parent->children.count) {
 		struct weft_edge *last = &parent->children.at[parent->children.count - 1];
 
@@ -208,6 +210,7 @@ static void conclude(struct weft_sched *sched, struct weft_task *task)
 	task->concluded = true;
 	sched->turn++;
 	weft_dispatch_withdraw(sched, task);
+	weft_demand_remove(sched, task);
 	weft_residency_release(task);
 	if (task->kernel)
 		task->kernel->users--;

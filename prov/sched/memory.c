@@ -3,6 +3,7 @@
 
 #include "heap/heap.h"
 #include "sched/buffer.h"
+#include "sched/demand.h"
 #include "sched/policy.h"
 #include "sched/residency.h"
 #include "sched/sharing.h"
@@ -10,6 +11,7 @@
 /* A slab is what a process gives up to another, so a device has room for several. */
 #define SLABS_PER_DEVICE 16
 #define USUAL_SLAB_LIMIT (64 * WEFT_MIB)
+#define PRESSED_JOBS 64
 
 struct weft_slab {
 	struct weft_slab *prev, *next;
@@ -238,6 +240,8 @@ static int evict_one(struct weft_device *device)
 		return -FI_ENOENT;
 	if (weft_replica_is_sole_copy(victim))
 		return weft_residency_clean(victim) ? -FI_EINPROGRESS : -FI_ENOMEM;
+	if (weft_demand_next(victim) != WEFT_NEVER)
+		device->pressure = PRESSED_JOBS;
 	weft_replica_drop(victim);
 	device->stats.evictions++;
 	return 0;

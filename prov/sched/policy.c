@@ -27,6 +27,7 @@ static const struct row placements[] = {
 };
 
 static const struct row evictions[] = {
+	{"furthest", .eviction = &weft_furthest},
 	{"lru", .eviction = &weft_lru},
 	{"clean_first", .eviction = &weft_clean_first},
 	{0},

@@ -36,12 +36,13 @@ struct weft_placement {
 /* Which of a device's idle replicas goes next; NULL only if it has none. */
 struct weft_eviction {
 	struct weft_replica *(*choose)(const struct weft_device *device);
+	bool looks_ahead; /* It needs sched/demand.h. */
 };
 
 extern const struct weft_class weft_fifo, weft_fffs;
 extern const struct weft_placement weft_first_fit, weft_round_robin, weft_delay, weft_hybrid,
 	weft_earliest;
-extern const struct weft_eviction weft_lru, weft_clean_first;
+extern const struct weft_eviction weft_furthest, weft_lru, weft_clean_first;
 
 /* Looks up those that the settings name. */
 int weft_policies_choose(struct weft_sched *sched);

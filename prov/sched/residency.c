@@ -2,6 +2,7 @@
 #include "sched/residency.h"
 
 #include "sched/buffer.h"
+#include "sched/demand.h"
 #include "sched/dispatch.h"
 #include "sched/graph.h"
 #include "sched/memory.h"
@@ -95,6 +96,15 @@ static bool write_back(struct weft_span *span, struct weft_task **transfer)
 static bool is_only_in(const struct weft_span *span, const struct weft_replica *replica)
 {
 	return span->dirty && span->holders.count == 1 && span->holders.at[0] == replica;
+}
+
+bool weft_replica_is_empty(const struct weft_replica *replica)
+{
+	WEFT_EACH_SPAN(span, replica) {
+		if (holder_on(span, replica->device, replica) == replica)
+			return false;
+	}
+	return true;
 }
 
 bool weft_replica_is_sole_copy(const struct weft_replica *replica)
@@ -214,7 +224,7 @@ void weft_residency_prefetch(struct weft_sched *sched, const struct weft_task *t
 	struct weft_device *device = task->device;
 	struct weft_task *transfer = NULL;
 
-	if (weft_is_host(device) || device->starved || device->yielding)
+	if (weft_is_host(device) || weft_is_withheld(device))
 		return;
 	WEFT_EACH(arg, task->args) {
 		struct weft_replica *replica = NULL;
@@ -275,6 +285,7 @@ static bool plan_steps(struct weft_task *task)
 
 void weft_residency_commit(struct weft_sched *sched, struct weft_task *task)
 {
+	weft_demand_remove(sched, task);
 	if (!weft_is_host(task->device) && !plan_steps(task)) {
 		weft_task_lacks_memory(sched, task);
 		return;

@@ -25,6 +25,7 @@ struct weft_locality {
 struct weft_locality weft_locality_of(const struct weft_device *device,
 				      const struct weft_task *task);
 
+bool weft_replica_is_empty(const struct weft_replica *replica);
 bool weft_replica_is_sole_copy(const struct weft_replica *replica);
 /* These two start write-backs, and are false without memory. */
 bool weft_residency_clean(struct weft_replica *replica);

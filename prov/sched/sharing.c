@@ -87,7 +87,7 @@ static bool review(struct weft_sched *sched)
 	WEFT_EACH_DEVICE(device, sched, ~WEFT_HOST_ONLY) {
 		if (retried & weft_device_bit(device) && !device->starved)
 			weft_ledger_ask(ledger_of(device), device->account, 0);
-		waits |= device->starved || device->yielding;
+		waits |= weft_is_withheld(device);
 	}
 	return waits;
 }

@@ -26,6 +26,7 @@ typedef uint32_t weft_devices;
 #define WEFT_HOST_ONLY ((weft_devices)1)
 
 struct weft_buffer_object;
+struct weft_demand;
 struct weft_replica;
 struct weft_sharing;
 struct weft_slab;
@@ -36,6 +37,10 @@ struct weft_arg {
 	size_t offset, size; /* In the buffer; or else in the task's bytes. */
 	struct weft_replica *replica;
 	uint8_t kind;
+
+	struct weft_demand *demand; /* While it is listed there, with its task's rank. */
+	struct weft_arg *prev, *next;
+	uint64_t rank;
 };
 
 static inline bool weft_arg_reads(const struct weft_arg *arg)
@@ -99,6 +104,7 @@ struct weft_task {
 	struct weft_kernel *kernel;
 	uint64_t expected_time;
 
+	uint64_t rank;			    /* Its expected place in the order of starting. */
 	uint64_t number;		    /* Its place among those queued. */
 	uint64_t blocked_in;		    /* The turn in which the policy said to block. */
 	struct weft_device *awaited_device; /* What the policy then had in mind, or NULL. */
@@ -152,6 +158,7 @@ struct weft_device {
 	struct weft_slab *slabs;
 	struct weft_replica *idle_replicas; /* Unreferenced; the least recently used is first. */
 	uint64_t pinned, alignment, largest_slab;
+	unsigned pressure;    /* Counts down the jobs since it evicted data that is still wanted. */
 	unsigned cleaning;    /* Write-backs that eviction waits for. */
 	uint64_t shed_target; /* Memory above it is to go back to the ledger. */
 	bool starved;	      /* It has asked the other processes for room. */
@@ -199,7 +206,7 @@ struct weft_sched {
 
 	struct weft_task *mail, **mail_end;
 	size_t task_count; /* Those of the user that hold a slot. */
-	uint64_t last_number;
+	uint64_t last_number, last_rank;
 	uint32_t busy_lanes;
 	weft_devices open; /* In a pass: those that no task ahead has closed. */
 	struct weft_pool tasks;
@@ -221,6 +228,7 @@ struct weft_sched {
 	alignas(WEFT_CACHE_LINE) unsigned last_placed;
 	struct weft_buffers buffers;
 	struct weft_replica *replicas;
+	struct weft_demand *demands;
 	uint64_t last_buffer_id;
 	size_t object_count;
 	pthread_cond_t transferred;
@@ -259,6 +267,12 @@ static inline weft_devices weft_device_bit(const struct weft_device *device)
 static inline bool weft_is_host(const struct weft_device *device)
 {
 	return !device->index;
+}
+
+/* It starts nothing until another process has acted. */
+static inline bool weft_is_withheld(const struct weft_device *device)
+{
+	return device->starved || device->yielding;
 }
 
 #define WEFT_EACH_DEVICE(device, sched, set) \

@@ -1,5 +1,6 @@
 /* Checking a task, and finding its parents from the ranges that it uses. */
 #include "sched/buffer.h"
+#include "sched/demand.h"
 #include "sched/graph.h"
 #include "sched/memory.h"
 
@@ -307,6 +308,7 @@ static int link_task(struct weft_sched *sched, struct weft_task *task,
 		if (arg->buffer)
 			record_use(task, arg);
 	}
+	weft_demand_add(sched, task);
 	return 0;
 }
 

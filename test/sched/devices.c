@@ -119,6 +119,29 @@ START_TEST(eviction_spares_what_a_task_references)
 }
 END_TEST
 
+START_TEST(a_loop_over_too_much_data_keeps_what_comes_next)
+{
+	atomic_bool go = false;
+
+	setenv("POCL_DEVICES", "pthread", 1);
+	set("EVICTION", _i ? "lru" : "furthest");
+	open_tiles("earliest");
+
+	uint64_t last = SUBMIT(.function = hold, .context = &go);
+	for (size_t i = 0; i < 12; i++)
+		last = SUBMIT(.type = FI_WEFT_SYNC,
+			      AFTER(SUBMIT(.kernel = add, .global = {TILE_WORDS}, AFTER(last),
+					   ARGS(RANGE(INOUT, data, i % 3 * TILE, TILE),
+						VALUE(uint32_t, 1)))));
+	go = true;
+	require_ok(await_all());
+	require_equal(stats_of(1).bytes_in, (_i ? 12 : 7) * TILE);
+	rig_close();
+	for (size_t tile = 0; tile < 3; tile++)
+		require_tile(tile, 4);
+}
+END_TEST
+
 START_TEST(a_task_that_needs_a_whole_device_is_not_starved)
 {
 	atomic_uint large_ran = 0;
@@ -286,6 +309,7 @@ void devices_suite(SRunner *runner)
 	tcase_add_loop_test(tests, a_chain_stays_where_its_data_is, 0, 2);
 	tcase_add_test(tests, eviction_keeps_other_devices_copies_and_the_only_valid_bytes);
 	tcase_add_test(tests, eviction_spares_what_a_task_references);
+	tcase_add_loop_test(tests, a_loop_over_too_much_data_keeps_what_comes_next, 0, 2);
 	tcase_add_test(tests, a_task_that_needs_a_whole_device_is_not_starved);
 	tcase_add_test(tests, inputs_are_fetched_while_a_parent_runs);
 	tcase_add_test(tests, scratch_and_local_memory_are_arguments);

@@ -90,8 +90,8 @@ void run_random_graph(unsigned seed, size_t tasks, size_t total, size_t largest_
 
 START_TEST(every_policy_gives_the_serial_result)
 {
-	static const char *const classes[] = {"fifo", "fffs"}, *const evictions[] = {"lru",
-										     "clean_first"};
+	static const char *const classes[] = {"fifo", "fffs"};
+	static const char *const evictions[] = {"furthest", "lru", "clean_first"};
 	static const char *const policies[] = {"first_fit", "round_robin", "delay", "hybrid",
 					       "earliest"};
 	const char *chosen = getenv("SCHED_SEED");
@@ -99,11 +99,10 @@ START_TEST(every_policy_gives_the_serial_result)
 
 	set("CLASS", classes[_i % 2]);
 	set("POLICY", policies[_i / 2]);
-	/* With room for all; then with a third of it on the two devices together, evicting both
-	 * ways. */
+	/* With room for all; then with a third of it on the two devices together. */
 	for (unsigned run = 0; run < 3; run++) {
 		set("MEMORY", run ? "32k" : "0");
-		set("EVICTION", evictions[run / 2]);
+		set("EVICTION", evictions[run == 2 ? 1 + _i / 2 % 2 : 0]);
 		rig_open();
 		run_random_graph((chosen ? strtoul(chosen, NULL, 10) * 100 : 0) + _i * 3 + run,
 				 1200, total, run == 1 ? 16 * WEFT_KIB : 5 * WEFT_KIB);

@@ -205,6 +205,51 @@ START_TEST(a_dead_process_share_returns_at_once)
 }
 END_TEST
 
+static int dawdle(void *const *args, void *context)
+{
+	usleep(20000);
+	return count_call(args, context);
+}
+
+START_TEST(a_slower_device_takes_over_from_one_that_is_withheld)
+{
+	struct fi_weft_device device;
+	struct weft_ledger other;
+	uint64_t capacity = CAP;
+	atomic_uint on_host = 0;
+
+	rig_open();
+	require_ok(rig.ops->device(rig.sched, 1, &device));
+
+	struct fi_weft_task task = {.kernel = open_kernel("add"),
+				    .function = dawdle,
+				    .context = &on_host,
+				    .global = {1},
+				    ARGS({.kind = FI_WEFT_SCRATCH, .size = 4}, VALUE(uint32_t, 1))};
+	for (int i = 0; i < 4; i++) {
+		task.device_types = i % 2 ? FI_WEFT_HOST : FI_WEFT_OPENCL;
+		submit(&task);
+		require_ok(await_all());
+	}
+	/* Closing a buffer gives back the device's empty slabs. */
+	open_buffer(NULL, 1);
+	require_ok(fi_close(rig.opened[--rig.opened_count]));
+	require_ok(weft_ledger_join(&other, getenv("FI_WEFT_SCHED_LEDGER")));
+	require_equal(weft_ledger_account(&other, device.id, &capacity), 0);
+	require_equal(weft_ledger_take(&other, 0, CAP, 1, 0), CAP);
+
+	task.device_types = FI_WEFT_OPENCL;
+	submit(&task);
+	task.device_types = 0;
+	submit(&task);
+	require_ok(fi_cntr_wait(rig.done, rig.submitted - 1, PATIENCE_MS));
+	require_equal(on_host, 3);
+	weft_ledger_leave(&other);
+	require_ok(await_all());
+	rig_close();
+}
+END_TEST
+
 static void die_holding_the_lock(void)
 {
 	struct weft_ledger ledger;
@@ -276,6 +321,7 @@ void sharing_suite(SRunner *runner)
 	tcase_add_loop_test(tests, four_processes_keep_within_the_cap, 0, 4);
 	tcase_add_test(tests, an_idle_process_makes_room);
 	tcase_add_test(tests, a_dead_process_share_returns_at_once);
+	tcase_add_test(tests, a_slower_device_takes_over_from_one_that_is_withheld);
 	tcase_add_test(tests, death_under_the_lock_returns_the_share);
 	tcase_add_test(tests, processes_take_turns_on_a_named_buffer);
 }

@@ -23,13 +23,13 @@ static struct weft_choice choose(const struct weft_sched *sched, struct weft_tas
 				 weft_devices candidates)
 {
 	struct weft_device *best = NULL;
-	weft_devices withheld = 0;
 	double least = 0;
 
-	/* Nothing says how long another process will keep one waiting. */
-	WEFT_EACH_DEVICE(device, sched, candidates)
-		withheld |= device->starved || device->yielding ? weft_device_bit(device) : 0;
-	WEFT_EACH_DEVICE(device, sched, candidates & ~withheld) {
+	WEFT_EACH_DEVICE(device, sched, candidates) {
+		/* It looks idle, but nothing says how long the other process will take. */
+		if (weft_is_withheld(device))
+			continue;
+
 		double time = finish_time(device, task);
 
 		if (!best || time < least) {
