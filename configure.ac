@@ -15,6 +15,10 @@ AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static])
 
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg.m4 is missing; on Debian, install pkgconf])])
+PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing; on Debian, install pkgconf])])
+
 dnl WEFT_REQUIRE(VARIABLE, MODULE, DEBIAN-PACKAGE)
 AC_DEFUN([WEFT_REQUIRE],
 	 [PKG_CHECK_MODULES([$1], [$2], [],
@@ -66,3 +70,6 @@ AS_IF([test "${enable_sanitizer:-no}" != no],
 AC_SUBST([WEFT_CFLAGS])
 AC_CONFIG_FILES([Makefile weft.pc:include/weft.pc.in])
 AC_OUTPUT
+
+AS_IF([test "$have_check$have_seccomp" != yesyes],
+      [AC_MSG_NOTICE(["make check" will leave tests out; on Debian, install check and libseccomp-dev])])

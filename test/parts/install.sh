@@ -71,6 +71,7 @@ names_missing_package() {
 	unpack_archive "$scratch"
 	expect_failure 1 'install libfabric-dev' \
 		env -C "$scratch/weft" PKG_CONFIG_LIBDIR="$scratch" PKG_CONFIG_PATH= ./configure
+	expect_failure 1 'install pkgconf' env -C "$scratch/weft" PKG_CONFIG=false ./configure
 }
 
 need_archive
