@@ -80,14 +80,8 @@ JOB_TEST(send_can_be_cancelled_while_connecting, .ranks = 2)
 JOB_TEST(claimed_send_cannot_be_cancelled, .ranks = 2)
 {
 	struct message message = MESSAGE(.size = LARGE);
-	struct op *op = self->id == SENDER ? post_send(self, RECEIVER, message) : NULL;
+	struct op *op = send_and_claim(self, message);
 
-	flush(self, SENDER, RECEIVER);
-	if (!op) {
-		op = post_peek(self, SENDER, 0, 0, FI_CLAIM);
-		expect_envelope(op, message);
-	}
-	barrier(self);
 	if (self->id == SENDER)
 		try_cancel(op);
 	round_trip(self);

@@ -92,14 +92,8 @@ JOB_TEST(close_drops_its_own_operations_and_fails_the_peers, .ranks = 2)
 JOB_TEST(closed_sender_is_not_read_from, .ranks = 2)
 {
 	struct message message = MESSAGE(.size = LARGE);
-	struct op *op = self->id == SENDER ? post_send(self, RECEIVER, message) : NULL;
+	struct op *op = send_and_claim(self, message);
 
-	flush(self, SENDER, RECEIVER);
-	if (!op) {
-		op = post_peek(self, SENDER, 0, 0, FI_CLAIM);
-		expect_envelope(op, message);
-	}
-	barrier(self);
 	if (self->id == SENDER) {
 		rank_close(self);
 		barrier_idle(self);

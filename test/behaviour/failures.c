@@ -48,8 +48,10 @@ JOB_TEST(death_ends_a_whole_backlog, .ranks = 2, NEVER_TIME_OUT)
 	size_t count = 0;
 
 	doom_receiver(self);
+	stop_rank(self, RECEIVER);
 	for (; count < ARRAY_SIZE(sends); count++) {
-		sends[count] = op_create(self, FI_SEND, RECEIVER, MESSAGE(.size = 4000));
+		sends[count] = op_create(self, FI_SEND, RECEIVER,
+					 MESSAGE(.size = 4000, .flags = FI_DELIVERY_COMPLETE));
 
 		ssize_t status = op_try_post(sends[count]);
 
@@ -60,8 +62,9 @@ JOB_TEST(death_ends_a_whole_backlog, .ranks = 2, NEVER_TIME_OUT)
 		expect_ok(status);
 	}
 	kill_rank(self, RECEIVER);
+	expect(count > 0);
 	for (size_t i = 0; i < count; i++)
-		expect_error(sends[i], await_end(sends[i])->entry.err);
+		expect_peer_error(sends[i], published_address(self, RECEIVER));
 }
 
 JOB_TEST(peer_that_died_before_first_use_is_named, .ranks = 2, NEVER_TIME_OUT,
@@ -98,17 +101,10 @@ JOB_TEST(messages_outlive_their_sender, .ranks = 2, NEVER_TIME_OUT)
 
 JOB_TEST(claimed_message_fails_with_its_sender, .ranks = 2, NEVER_TIME_OUT)
 {
-	struct message message = MESSAGE(.size = LARGE);
+	struct op *peek = send_and_claim(self, MESSAGE(.size = LARGE));
 
-	if (self->id == SENDER)
-		post_send(self, RECEIVER, message);
-	round_trip(self);
 	if (self->id == SENDER)
 		await_being_killed();
-
-	struct op *peek = post_peek(self, SENDER, 0, 0, FI_CLAIM);
-
-	expect_envelope(peek, message);
 	kill_rank(self, SENDER);
 	expect_peer_error(post_claim(peek, LARGE, 0), published_address(self, SENDER));
 }

@@ -9,14 +9,9 @@ lists_provider() {
 	grep -q 'type: FI_EP_RDM' "$scratch/info"
 }
 
-lists_settings() {
-	local setting
-	fi_info -e >"$scratch/settings"
-	for setting in LINKS IFACE PORT_RANGE REPORT PEER_TIMEOUT AUTH_KEY UNEXPECTED_LIMIT \
-		DIRECT_COPY; do
-		echo "Looking for FI_WEFT_$setting"
-		grep -a "^# FI_WEFT_$setting: " "$scratch/settings"
-	done
+lists_the_manuals_settings() {
+	sed -n 's/^\.It Ev //p' man/fi_weft.7 | sort | tee "$scratch/described" | grep FI_WEFT_LINKS
+	fi_info -e | sed -En 's/^# (FI_WEFT_[A-Z_]+): .*/\1/p' | sort | diff "$scratch/described" -
 }
 
 # pingpong LINK. It runs isolated because fi_pingpong listens on a fixed port of every interface.
@@ -39,7 +34,7 @@ halo() {
 check_tools() {
 	(($1 == 1)) || need_conda openmpi5
 	check "libfabric $1, fi_info -p weft" on_libfabric "$1" lists_provider
-	check "libfabric $1, fi_info -e" on_libfabric "$1" lists_settings
+	check "libfabric $1, fi_info -e" on_libfabric "$1" lists_the_manuals_settings
 	need_namespaces
 	check "libfabric $1, fi_pingpong, shm" on_libfabric "$1" pingpong shm
 	check "libfabric $1, fi_pingpong, tcp" on_libfabric "$1" pingpong tcp

@@ -33,6 +33,19 @@ void round_trip(struct rank *self)
 	flush(self, SENDER, RECEIVER);
 }
 
+struct op *send_and_claim(struct rank *self, struct message message)
+{
+	struct op *op = self->id == SENDER ? post_send(self, RECEIVER, message) : NULL;
+
+	flush(self, SENDER, RECEIVER);
+	if (self->id == RECEIVER) {
+		op = post_peek(self, SENDER, message.tag, 0, FI_CLAIM);
+		expect_envelope(op, message);
+	}
+	barrier(self);
+	return op;
+}
+
 void begin_posting(struct rank *self, enum arrival arrival)
 {
 	if (arrival == EXPECTED && self->id == SENDER)

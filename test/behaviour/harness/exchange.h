@@ -16,6 +16,9 @@ void flush(struct rank *self, int from, int to);
 /* Between SENDER and RECEIVER: each has then seen the other's answer to all that it sent. */
 void round_trip(struct rank *self);
 
+/* SENDER gets its send, and RECEIVER the peek that has claimed the message. */
+struct op *send_and_claim(struct rank *self, struct message message);
+
 enum arrival {
 	EXPECTED,  /* the receives are posted before the messages are sent */
 	UNEXPECTED /* the messages have arrived before the receives are posted */
