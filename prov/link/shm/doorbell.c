@@ -90,6 +90,7 @@ void weft_shm_answer_doorbell(struct weft_shm_port *shm)
 	bool polling = shm->answers == ANSWERS_OF_A_POLLER;
 
 	shm->answers += !polling;
+	/* This acquires the frames of those who rang. */
 	for (uint64_t bits = atomic_exchange(shm->doorbell, 0); bits; bits &= bits - 1)
 		activate_with_input(shm, __builtin_ctzll(bits), polling);
 }
@@ -129,6 +130,15 @@ void weft_shm_sweep(struct weft_shm_port *shm)
 		weft_shm_reclaim(&link->out);
 }
 
+void weft_shm_declare_sleep(struct weft_shm_port *shm)
+{
+	/* Sequentially consistent: a writer rings, then reads the flag. */
+	atomic_store(&shm->pool.header->sleeping, 1);
+	shm->answers = 0;
+	if (atomic_load(shm->doorbell))
+		weft_shm_answer_doorbell(shm);
+}
+
 void weft_shm_arm(struct weft_shm_port *shm)
 {
 	struct weft_link *link;
@@ -139,10 +149,7 @@ void weft_shm_arm(struct weft_shm_port *shm)
 		if (weft_link_is_local(link))
 			ask_attention(shm, &link->shm, true);
 	}
-	atomic_store(&shm->pool.header->sleeping, 1);
-	shm->answers = 0;
-	if (atomic_load(shm->doorbell))
-		weft_shm_answer_doorbell(shm);
+	weft_shm_declare_sleep(shm);
 	if (!shm->unfenced)
 		return;
 

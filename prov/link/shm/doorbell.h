@@ -27,6 +27,8 @@ void weft_shm_port_fini(struct weft_shm_port *shm);
 
 void weft_shm_answer_doorbell(struct weft_shm_port *shm);
 void weft_shm_sweep(struct weft_shm_port *shm);
+/* Asks the next writer that rings for a byte, and answers those that rang too early to send one. */
+void weft_shm_declare_sleep(struct weft_shm_port *shm);
 void weft_shm_arm(struct weft_shm_port *shm);
 void weft_shm_disarm(struct weft_shm_port *shm);
 

@@ -167,7 +167,7 @@ static void shm_ready(struct weft_link *link)
 		continue;
 	/* Whoever sent the byte cleared the flag, and other threads may sleep on. */
 	if (link->port->armed)
-		atomic_store(&link->port->shm.pool.header->sleeping, 1);
+		weft_shm_declare_sleep(&link->port->shm);
 	weft_port_activate(link);
 }
 
