@@ -20,6 +20,7 @@ void weft_lock_init(struct weft_lock *lock, bool needed)
 
 static void revoke_bias(struct weft_lock *lock)
 {
+	/* After the barrier, its thread either sees this or is seen inside. */
 	atomic_store(&lock->bias, NULL);
 	weft_barrier_everywhere();
 	while (atomic_load_explicit(&lock->granted->inside, memory_order_acquire))
@@ -36,6 +37,7 @@ static void grant_bias(struct weft_lock *lock, uintptr_t thread)
 			bias->thread = thread;
 		if (bias->thread == thread) {
 			lock->granted = bias;
+			/* Release: any thread may look at whose bias it is. */
 			atomic_store_explicit(&lock->bias, bias, memory_order_release);
 			return;
 		}

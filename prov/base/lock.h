@@ -74,6 +74,7 @@ WEFT_INLINE void weft_unlock(struct weft_lock *lock)
 	if (!lock->needed)
 		return;
 	if (weft_likely(!lock->by_mutex)) {
+		/* Release: whoever takes the bias away sees what we did inside. */
 		atomic_store_explicit(&lock->granted->inside, false, memory_order_release);
 	} else {
 		lock->by_mutex = false;

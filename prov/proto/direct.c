@@ -60,7 +60,8 @@ static enum weft_way access_inside(struct weft_conn *conn, const struct weft_acc
 	uint8_t *target = weft_link_map(&conn->link, direct->address, access->size);
 	if (target) {
 		remember(conn, window);
-		return weft_direct_apply(access, target) ? WEFT_WAS_DIRECT : WEFT_BY_FRAMES;
+		return weft_direct_apply(conn->station->engine, access, target) ? WEFT_WAS_DIRECT
+										: WEFT_BY_FRAMES;
 	}
 	/* A round trip to a peer that polls is quicker than a system call. */
 	if (access->form & WEFT_IS_ATOMIC || !conn->link.shm.in.pool->unattended)

@@ -45,15 +45,21 @@ WEFT_INLINE uint8_t *weft_only_part(struct weft_parts list)
 }
 
 /* False if the CPU cannot do it exactly beside other processes. */
-WEFT_INLINE bool weft_direct_apply(const struct weft_access *access, uint8_t *target)
+WEFT_INLINE bool weft_direct_apply(struct weft_engine *engine, const struct weft_access *access,
+				   uint8_t *target)
 {
+	weft_order_accesses();
+	if (!access->form) {
+		engine->unfenced = true;
+		weft_iov_pack(target, access->operands.parts, access->operands.count, access->size);
+		return true;
+	}
+	/* A write that was reported done may still be buffered, and a load would pass it. */
+	if (engine->unfenced)
+		atomic_thread_fence(memory_order_seq_cst);
+	engine->unfenced = false;
 	if (!(access->form & WEFT_IS_ATOMIC)) {
-		if (access->form & WEFT_FETCHES)
-			weft_iov_fill(access->results.parts, access->results.count, target,
-				      access->size);
-		else
-			weft_iov_pack(target, access->operands.parts, access->operands.count,
-				      access->size);
+		weft_iov_fill(access->results.parts, access->results.count, target, access->size);
 		return true;
 	}
 	return (access->operands.count | access->compares.count | access->results.count) <= 1 &&
@@ -83,12 +89,12 @@ WEFT_INLINE bool weft_direct_again(struct weft_conn *conn, const struct weft_acc
 	    access->size >= WEFT_LARGE_ACCESS)
 		return false;
 
-	bool done =
-		weft_link_reenter_window(&conn->link, &last->window, &terms) &&
-		!weft_range_check(access->ranges, last->window.start, last->window.size, terms,
-				  weft_rights_needed(access->form, access->operation)) &&
-		!weft_direct_is_noticed(access, terms) &&
-		weft_direct_apply(access, last->base + (access->ranges->addr - last->window.start));
+	bool done = weft_link_reenter_window(&conn->link, &last->window, &terms) &&
+		    !weft_range_check(access->ranges, last->window.start, last->window.size, terms,
+				      weft_rights_needed(access->form, access->operation)) &&
+		    !weft_direct_is_noticed(access, terms) &&
+		    weft_direct_apply(conn->station->engine, access,
+				      last->base + (access->ranges->addr - last->window.start));
 	weft_link_leave(&conn->link);
 	if (weft_likely(done)) {
 		weft_count_access(conn, access);

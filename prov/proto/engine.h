@@ -22,6 +22,7 @@ struct weft_feed {
 struct weft_engine {
 	struct weft_lock *lock;
 	struct weft_idle idle;
+	bool unfenced; /* The last direct access was a write. */
 	struct weft_pool ops;
 	struct weft_agenda agenda;
 	struct weft_deferred *deferred;

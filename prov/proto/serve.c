@@ -71,6 +71,7 @@ WEFT_INLINE bool begin_visit(struct weft_conn *conn, struct weft_body *body, str
 	    served->header.context >= conn->station->receiver_count ||
 	    (body->flags & fixed) != form)
 		return false;
+	weft_order_accesses();
 	served->flags = body->flags;
 	served->only_helping = false;
 	served->size = served->region_count = visit->count = 0;

@@ -247,7 +247,7 @@ static bool has_own_half_left(const struct weft_copy *copy)
 	return !copy->shared || copy->taken < (copy->pieces + copy->leads) / 2;
 }
 
-/* For a leader: no piece is unclaimed or still being copied. */
+/* For a leader: no piece is unclaimed or still being copied. It acquires what help_with did. */
 static bool is_over(const struct weft_op *op)
 {
 	const struct weft_copy *copy = &op->copy;

@@ -115,6 +115,7 @@ static void read_events(void)
 	/* Before the read, which releases the unmapping thread to reuse the address. */
 	DL_FOREACH(monitor.queues, queue)
 		atomic_store(&queue->pending, true);
+	atomic_thread_fence(memory_order_release);
 
 	ssize_t count = read(monitor.fd, events, sizeof(events)) / (ssize_t)sizeof(events[0]);
 
@@ -311,6 +312,8 @@ bool weft_monitor_caught_up(const struct weft_unmap_queue *queue)
 		return false;
 	for (int turn = 0; (answer = probe()) == EAGAIN && turn < PATIENCE; turn++)
 		sched_yield();
+	/* The kernel's answer is a relaxed load, which must precede the caller's of `pending`. */
+	atomic_thread_fence(memory_order_acquire);
 	return answer == EINVAL;
 }
 

@@ -278,14 +278,15 @@ static WEFT_NOINLINE int get_slowly(struct weft_rcache *cache, struct weft_range
 			ret = miss(cache, pages, horizon, access, trusted, region);
 		pthread_rwlock_unlock(&cache->lock);
 	}
+	/* Release: whoever follows the hint sees the region's memory as the pool cleared it. */
 	if (!ret)
 		atomic_store_explicit(front_slot(cache, pages.start), *region,
 				      memory_order_release);
 	return ret;
 }
 
-int weft_rcache_get_ahead(struct weft_rcache *cache, const void *address, size_t size, size_t reach,
-			  unsigned access, struct weft_pinned **region)
+int weft_rcache_get(struct weft_rcache *cache, const void *address, size_t size, size_t reach,
+		    unsigned access, struct weft_pinned **region)
 {
 	uintptr_t first = (uintptr_t)address, last = first + size - 1;
 	struct weft_range pages = {first & ~cache->page_mask, (last | cache->page_mask) + 1};

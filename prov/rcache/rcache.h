@@ -37,15 +37,8 @@ void weft_rcache_close(struct weft_rcache *cache);
  * `access`, which are the back end's. Memory that cannot be cached is registered until the put.
  * A miss registers up to `reach` bytes if they can be cached, for a transfer that comes in pieces.
  */
-int weft_rcache_get_ahead(struct weft_rcache *cache, const void *address, size_t size, size_t reach,
-			  unsigned access, struct weft_pinned **region);
-
-static inline int weft_rcache_get(struct weft_rcache *cache, const void *address, size_t size,
-				  unsigned access, struct weft_pinned **region)
-{
-	return weft_rcache_get_ahead(cache, address, size, size, access, region);
-}
-
+int weft_rcache_get(struct weft_rcache *cache, const void *address, size_t size, size_t reach,
+		    unsigned access, struct weft_pinned **region);
 void weft_rcache_put(struct weft_rcache *cache, struct weft_pinned *region);
 
 /* Drops the regions whose memory has gone, so that it is not left pinned. Usually one load. */

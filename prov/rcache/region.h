@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "base/relaxed.h"
 #include "rcache/range.h"
 
 #include <bsd/sys/tree.h>
@@ -30,8 +31,6 @@ struct weft_pinned {
 	struct weft_pooled pooled;
 };
 
-#define weft_load_relaxed(field) atomic_load_explicit(&(field), memory_order_relaxed)
-
 WEFT_INLINE struct weft_range weft_pinned_range(const struct weft_pinned *region)
 {
 	return (struct weft_range){weft_load_relaxed(region->start),
@@ -42,6 +41,7 @@ WEFT_INLINE struct weft_range weft_pinned_range(const struct weft_pinned *region
 WEFT_INLINE bool weft_pinned_try_get(struct weft_pinned *region, struct weft_range range,
 				     unsigned access)
 {
+	/* Acquire: the fields are no older than the publication that this count belongs to. */
 	uint64_t taken = atomic_load_explicit(&region->taken, memory_order_acquire);
 
 	while ((taken & WEFT_PINNED_LIVE) && weft_range_holds(weft_pinned_range(region), range) &&

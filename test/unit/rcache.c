@@ -134,7 +134,7 @@ static void get_both(struct reference *reference, const uint8_t *arena, struct w
 	unsigned access = random() % 4;
 
 	ck_assert_int_eq(weft_rcache_get(device.cache, arena + pages.start * PAGE + 1,
-					 weft_range_size(pages) * PAGE - 2, access,
+					 weft_range_size(pages) * PAGE - 2, 0, access,
 					 &reference->real),
 			 0);
 	reference->modelled = model_get(pages, access);
@@ -199,7 +199,8 @@ START_TEST(evicts_to_stay_under_the_locked_memory_limit)
 	device_use(&device, memory + 4 * PAGE, 1, 0);
 	ck_assert_uint_eq(device.regs, 8);
 
-	ck_assert_int_eq(weft_rcache_get(device.cache, memory, 5 * PAGE, 0, &region), -FI_ENOMEM);
+	ck_assert_int_eq(weft_rcache_get(device.cache, memory, 5 * PAGE, 0, 0, &region),
+			 -FI_ENOMEM);
 	device_use(&device, memory, 4 * PAGE, 0);
 	device_close(&device);
 }
@@ -251,8 +252,8 @@ START_TEST(registers_ahead_only_what_it_can_keep)
 		device = (struct device){.counts_only = true,
 					 .pin_limit = cases[i].pin_limit * PAGE};
 		device_open(&device, MANY_REGIONS, cases[i].cache_pages * PAGE);
-		ck_assert(!weft_rcache_get_ahead(device.cache, cases[i].memory, 1, PAGES * PAGE, 0,
-						 &region));
+		ck_assert(!weft_rcache_get(device.cache, cases[i].memory, 1, PAGES * PAGE, 0,
+					   &region));
 		ck_assert_uint_eq(device.pinned, cases[i].expected * PAGE);
 		weft_rcache_put(device.cache, region);
 		device_close(&device);
@@ -265,9 +266,10 @@ START_TEST(refuses_an_empty_or_wrapping_range)
 	struct weft_pinned *region;
 
 	device_open(&device, MANY_REGIONS, MANY_BYTES);
-	ck_assert_int_eq(weft_rcache_get(device.cache, &region, 0, 0, &region), -FI_EINVAL);
-	ck_assert_int_eq(weft_rcache_get(device.cache, &region, SIZE_MAX, 0, &region), -FI_EINVAL);
-	ck_assert_int_eq(weft_rcache_get(device.cache, (void *)UINTPTR_MAX, 1, 0, &region),
+	ck_assert_int_eq(weft_rcache_get(device.cache, &region, 0, 0, 0, &region), -FI_EINVAL);
+	ck_assert_int_eq(weft_rcache_get(device.cache, &region, SIZE_MAX, 0, 0, &region),
+			 -FI_EINVAL);
+	ck_assert_int_eq(weft_rcache_get(device.cache, (void *)UINTPTR_MAX, 1, 0, 0, &region),
 			 -FI_EINVAL);
 	ck_assert_uint_eq(device.regs, 0);
 	device_close(&device);

@@ -77,7 +77,7 @@ void device_use(struct device *device, const void *address, size_t size, unsigne
 {
 	struct weft_pinned *region;
 
-	expect(!weft_rcache_get(device->cache, address, size, access, &region));
+	expect(!weft_rcache_get(device->cache, address, size, 0, access, &region));
 	weft_rcache_put(device->cache, region);
 }
 
@@ -87,7 +87,7 @@ uint64_t device_read(struct device *device, const uint64_t *word)
 	struct weft_pinned *region;
 	int copy[2];
 
-	expect(!weft_rcache_get(device->cache, word, sizeof(*word), 0, &region));
+	expect(!weft_rcache_get(device->cache, word, sizeof(*word), 0, 0, &region));
 
 	const struct pin *pin = region->handle;
 

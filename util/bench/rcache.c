@@ -58,7 +58,7 @@ static void use_cache(uint8_t *const *regions, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		struct weft_pinned *pinned;
 
-		if (weft_rcache_get(cache, regions[i], REGION_SIZE, 0, &pinned))
+		if (weft_rcache_get(cache, regions[i], REGION_SIZE, 0, 0, &pinned))
 			fail("rcache: no memory for another region");
 		weft_rcache_put(cache, pinned);
 	}

@@ -32,10 +32,13 @@ void weft_port_list_heap(struct weft_port *port, uint64_t serial, const uint8_t 
 
 	if (!heap || fstat(fd, &status))
 		return;
-	heap->address = (uintptr_t)base;
-	heap->size = size;
-	heap->inode = status.st_ino;
-	heap->fd = fd;
+	/* A peer that sees one of these fields also sees that the slot's last heap has gone. */
+	atomic_thread_fence(memory_order_release);
+	weft_store_relaxed(heap->address, (uintptr_t)base);
+	weft_store_relaxed(heap->size, size);
+	weft_store_relaxed(heap->inode, status.st_ino);
+	weft_store_relaxed(heap->fd, fd);
+	/* Release: one that sees the serial sees the fields. */
 	atomic_store_explicit(&heap->serial, serial, memory_order_release);
 	header->heap_count = weft_max(header->heap_count, heap - header->heaps + 1);
 }
@@ -102,7 +105,10 @@ bool weft_shm_map_heap(struct weft_link *link, size_t slot)
 
 	struct weft_shm_mapping *mapping = &link->shm.mappings[slot];
 	unmap(mapping);
+	/* These reads are sequentially consistent, so the serial's two vouch for the fields'. */
 	mapping->serial = heap->serial;
+	if (!mapping->serial)
+		return false;
 
 	int ret = map(link, heap, mapping);
 	if (ret)

@@ -30,9 +30,11 @@ WEFT_INLINE uint8_t *weft_link_map(struct weft_link *link, uint64_t address, siz
 
 	for (size_t slot = 0; slot < count; slot++) {
 		const struct weft_shm_heap *heap = &link->shm.in.pool->heaps[slot];
+		/* Acquire: the range is that heap's, or else a later one's. */
 		uint64_t serial = atomic_load_explicit(&heap->serial, memory_order_acquire);
 
-		if (!serial || address - heap->address >= heap->size)
+		if (!serial ||
+		    address - weft_load_relaxed(heap->address) >= weft_load_relaxed(heap->size))
 			continue;
 		if (weft_unlikely(!link->shm.mappings ||
 				  link->shm.mappings[slot].serial != serial) &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/relaxed.h"
 
 #include <assert.h>
 #include <stdalign.h>
@@ -18,16 +19,16 @@
 /* A heap of the owner's, which peers may map through its descriptor. */
 struct weft_shm_heap {
 	_Atomic uint64_t serial; /* 0 in a free slot. Stored last. */
-	uint64_t address, size, inode;
-	int32_t fd;
+	_Atomic uint64_t address, size, inode;
+	_Atomic int32_t fd;
 };
 
 /* A range of the owner's memory that peers may reach by its key. */
 struct weft_shm_window {
 	alignas(WEFT_CACHE_LINE) _Atomic uint64_t serial; /* Likewise. */
-	uint64_t key;
-	uint64_t start; /* What peers call its first byte. */
-	uint64_t size, address;
+	_Atomic uint64_t key;
+	_Atomic uint64_t start; /* What peers call its first byte. */
+	_Atomic uint64_t size, address;
 	_Atomic uint32_t terms; /* The port's user gives them meaning. */
 };
 

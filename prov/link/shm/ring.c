@@ -78,6 +78,7 @@ static bool follow_jump(struct weft_shm_link *link)
 	in->cursor = (const uint8_t *)in->pool + jump.offset;
 	in->limit = in->cursor + jump.size - WEFT_CACHE_LINE;
 	in->stamp = jump.stamp;
+	/* Release: our reads of the last segment precede the writer's reuse of it. */
 	atomic_store_explicit(&in->lane->consumed, ++in->consumed, memory_order_release);
 	weft_shm_notify(link);
 	return true;

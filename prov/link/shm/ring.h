@@ -166,6 +166,7 @@ WEFT_INLINE void weft_shm_commit(struct weft_shm_link *link, struct weft_frame f
 
 WEFT_INLINE bool weft_shm_load(const struct weft_shm_reader *in, struct weft_frame *frame)
 {
+	/* Acquire: see weft_shm_publish. */
 	uint64_t word = atomic_load_explicit(weft_shm_word(in->cursor), memory_order_acquire);
 
 	*frame = weft_frame_unpack(word >> 32);

@@ -142,6 +142,8 @@ static bool copy_by_kernel(struct weft_link *link, const struct weft_iov *ours,
 bool weft_link_copy(struct weft_link *link, const struct weft_iov *ours,
 		    const struct weft_iov *theirs, enum weft_direction direction)
 {
+	weft_order_accesses();
+
 	bool copied = is_mapped(link, theirs->parts, theirs->count)
 			      ? copy_mapped(link, ours, theirs, direction)
 			      : copy_by_kernel(link, ours, theirs, direction);
@@ -201,6 +203,8 @@ void weft_shm_shut_out(struct weft_link *link)
 	uint64_t deadline = weft_now() + link->port->settings->peer_timeout;
 
 	atomic_store(&link->shm.out.lane->closed, 1);
+	/* A peer that reads what we put in our buffers from now on also sees that it is barred. */
+	atomic_thread_fence(memory_order_release);
 	weft_port_meet_visitors(link->port);
 	while (link->spoken && weft_shm_is_visiting(link, 0)) {
 		if (weft_now() > deadline) {

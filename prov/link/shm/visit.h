@@ -8,6 +8,15 @@ enum weft_direction {
 	WEFT_PUSH
 };
 
+/*
+ * Precedes the effect of each access, so that whoever watches the memory sees them in order. It
+ * costs x86 no instruction.
+ */
+WEFT_INLINE void weft_order_accesses(void)
+{
+	atomic_thread_fence(memory_order_acq_rel);
+}
+
 bool weft_shm_probe(struct weft_link *link);
 
 /* Whether the kernel and both sides' settings allow weft_link_copy. */

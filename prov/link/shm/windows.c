@@ -36,11 +36,15 @@ void weft_port_show_window(struct weft_port *port, const struct weft_window *win
 		header->omitted++;
 		return;
 	}
-	slot->key = window->key;
-	slot->start = window->start;
-	slot->size = window->size;
-	slot->address = window->address;
-	atomic_store_explicit(&slot->terms, window->terms, memory_order_relaxed);
+	/* A visitor that sees one of these fields also sees that the slot's last window has gone.
+	 */
+	atomic_thread_fence(memory_order_release);
+	weft_store_relaxed(slot->key, window->key);
+	weft_store_relaxed(slot->start, window->start);
+	weft_store_relaxed(slot->size, window->size);
+	weft_store_relaxed(slot->address, window->address);
+	weft_store_relaxed(slot->terms, window->terms);
+	/* Release: one that sees the serial sees the fields, and what the memory holds. */
 	atomic_store_explicit(&slot->serial, window->serial, memory_order_release);
 }
 

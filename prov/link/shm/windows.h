@@ -35,13 +35,15 @@ WEFT_INLINE bool weft_link_enter_window(struct weft_link *link, uint64_t key,
 		struct weft_shm_window *slot = weft_window_slot(link->shm.in.pool, key, probe);
 		uint64_t serial = atomic_load_explicit(&slot->serial, memory_order_acquire);
 
-		if (!serial || slot->key != key)
+		if (!serial || weft_load_relaxed(slot->key) != key)
 			continue;
-		*window = (struct weft_window){
-			serial,	       key,
-			slot->start,   slot->size,
-			slot->address, atomic_load_explicit(&slot->terms, memory_order_relaxed),
-			slot};
+		*window = (struct weft_window){.serial = serial,
+					       .key = key,
+					       .start = weft_load_relaxed(slot->start),
+					       .size = weft_load_relaxed(slot->size),
+					       .address = weft_load_relaxed(slot->address),
+					       .terms = weft_load_relaxed(slot->terms),
+					       .slot = slot};
 		/* The copy above precedes the second look at the serial, which vouches for it. */
 		atomic_thread_fence(memory_order_acquire);
 		if (weft_likely(weft_link_enter(link, serial) &&
@@ -62,7 +64,8 @@ WEFT_INLINE bool weft_link_reenter_window(struct weft_link *link, const struct w
 	atomic_store_explicit(&lane->visiting, window->serial, memory_order_relaxed);
 	/* The mark precedes these loads; the owner makes that so with weft_port_meet_visitors. */
 	atomic_signal_fence(memory_order_seq_cst);
-	*terms = atomic_load_explicit(&window->slot->terms, memory_order_relaxed);
+	*terms = weft_load_relaxed(window->slot->terms);
+	/* Acquire: an owner that lets us in again has finished with what it barred us for. */
 	return atomic_load_explicit(&window->slot->serial, memory_order_acquire) ==
 		       window->serial &&
 	       !atomic_load_explicit(&lane->closed, memory_order_acquire);

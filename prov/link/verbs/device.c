@@ -210,8 +210,7 @@ struct weft_pinned *weft_verbs_pin(struct weft_verbs_device *device, const struc
 {
 	struct weft_pinned *pinned;
 
-	return weft_rcache_get_ahead(device->cache, part->iov_base, size, part->iov_len, ACCESS,
-				     &pinned)
+	return weft_rcache_get(device->cache, part->iov_base, size, part->iov_len, ACCESS, &pinned)
 		       ? NULL
 		       : pinned;
 }
