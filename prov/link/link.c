@@ -165,8 +165,8 @@ struct weft_link *weft_port_take_news(struct weft_port *port, unsigned *news)
 
 /* Under the service lock. */
 static int link_open(struct weft_port *port, enum weft_link_kind kind,
-		     const struct weft_greeting_data *data, struct weft_greeting *ours,
-		     struct weft_link **opened)
+		     struct weft_identity identity, const struct weft_greeting_data *data,
+		     struct weft_greeting *ours, struct weft_link **opened)
 {
 	struct weft_link *link = calloc(1, port->user->link_size);
 
@@ -175,6 +175,7 @@ static int link_open(struct weft_port *port, enum weft_link_kind kind,
 	link->kind = kind;
 	link->ops = link_ops[kind];
 	link->port = port;
+	link->identity = identity;
 	link->socket.fd = -1;
 	link->allowance_given = port->user->allowance(port, port->link_count);
 
@@ -192,6 +193,7 @@ static int link_open(struct weft_port *port, enum weft_link_kind kind,
 		return ret;
 	}
 	DL_APPEND(port->links, link);
+	weft_namesakes_add(link);
 	port->link_count++;
 	weft_port_keep_ticking(port);
 	*opened = link;
@@ -209,6 +211,7 @@ void weft_link_close(struct weft_link *link)
 	if (link->news)
 		DL_DELETE2(port->news, link, news_prev, news_next);
 	DL_DELETE(port->links, link);
+	weft_namesakes_remove(link);
 	port->link_count--;
 	weft_service_unlock();
 
@@ -230,11 +233,11 @@ static int dial(struct weft_port *port, const struct weft_address *target,
 	if (fd < 0 && fd != -ECONNREFUSED)
 		return fd;
 
-	int ret = link_open(port, fd < 0 ? WEFT_LINK_TCP : WEFT_LINK_SHM, data, hello, &link);
+	int ret = link_open(port, fd < 0 ? WEFT_LINK_TCP : WEFT_LINK_SHM,
+			    weft_address_identity(target), data, hello, &link);
 	if (ret)
 		goto close_fd;
 	link->dialed = true;
-	link->identity = weft_address_identity(target);
 	if (!weft_link_is_local(link))
 		weft_verbs_offer(link, NULL, &hello->verbs);
 	ret = weft_dial_start(link, target, hello, fd);
@@ -277,10 +280,10 @@ static int admit(struct weft_port *port, struct weft_caller *caller,
 		return weft_refuse(FI_EINVAL, EP_CTRL,
 				   "FI_WEFT_LINKS leaves out the caller's link");
 
-	int ret = link_open(port, caller->kind, data, &welcome, &link);
+	int ret = link_open(port, caller->kind, caller->hello.greeting.identity, data, &welcome,
+			    &link);
 	if (ret)
 		return ret;
-	link->identity = caller->hello.greeting.identity;
 	weft_watch_move(&link->socket, &caller->socket, NULL);
 	ret = weft_link_meet(link, &caller->hello.greeting, caller->hello.fd);
 	weft_watch_move(&caller->socket, &link->socket, NULL);

@@ -12,6 +12,7 @@
 #include "base/settings.h"
 #include "link/shm/ring.h"
 
+#include <bsd/sys/tree.h>
 #include <rdma/fabric.h>
 
 struct weft_dial;
@@ -26,9 +27,10 @@ struct weft_link_ops {
 	int (*init)(struct weft_link *link, struct weft_greeting *ours);
 	/* Takes the peer's greeting, and the descriptor that came with it (or -1). */
 	int (*meet)(struct weft_link *link, const struct weft_greeting *theirs, int fd);
-	/* The service thread found the socket writable, or its tick came. Both optional. */
+	/* Optional. The service thread found the socket writable. */
 	void (*writable)(struct weft_link *link);
-	void (*check)(struct weft_link *link);
+	/* Optional. A tick came. Returns the time until which it needs no other. */
+	uint64_t (*check)(struct weft_link *link);
 
 	/* By the owner, once the link is open, and when it has finished with it. */
 	void (*adopt)(struct weft_link *link);
@@ -80,6 +82,7 @@ struct weft_link {
 
 	/* Guarded by the service lock; the owner may read the cause once `ended`. */
 	struct weft_link *prev, *next, *news_prev, *news_next;
+	RB_ENTRY(weft_link) by_identity;
 	unsigned news;
 	struct weft_watch socket;
 	struct weft_dial *dial;

@@ -274,6 +274,16 @@ static void accept_calls(struct weft_listener *listener, enum weft_link_kind kin
 		ret = take_call(listener, kind);
 }
 
+void weft_listener_take_local_calls(struct weft_listener *listener)
+{
+	weft_service_lock();
+	/* A failure is left for the service thread to find. */
+	for (int i = 0; i < SOMAXCONN && listener->sockets[WEFT_LINK_SHM].events; i++)
+		if (take_call(listener, WEFT_LINK_SHM))
+			break;
+	weft_service_unlock();
+}
+
 static void local_ready(struct weft_watch *watch, uint32_t events)
 {
 	(void)events;

@@ -22,7 +22,7 @@ struct weft_caller {
 struct weft_listener {
 	const struct weft_settings *settings;
 	/*
-	 * In the service thread. It admits, refuses or detaches the caller and returns 0; or
+	 * Under the service lock. It admits, refuses or detaches the caller and returns 0; or
 	 * returns an error and leaves the caller. It is called again after -FI_EAGAIN, and for a
 	 * while after a lack of memory or descriptors.
 	 */
@@ -53,6 +53,8 @@ int weft_listener_init(struct weft_listener *listener, const struct weft_listen_
 int weft_listener_start(struct weft_listener *listener,
 			int (*called)(struct weft_listener *listener, struct weft_caller *caller));
 void weft_listener_fini(struct weft_listener *listener);
+/* Does now what the service thread would do for the local calls that are waiting. */
+void weft_listener_take_local_calls(struct weft_listener *listener);
 /* Under the service lock. A local call is waiting, and may bring a dead peer's last frames. */
 bool weft_listener_is_behind(const struct weft_listener *listener);
 

@@ -62,31 +62,44 @@ void weft_port_disarm(struct weft_port *port)
 	port->user->rouse(port);
 }
 
+/* Returns when it needs the next. Until it is greeted, a link may yet change its kind. */
+static uint64_t tick_link(struct weft_link *link)
+{
+	uint64_t due = UINT64_MAX;
+
+	if (link->dial)
+		weft_dial_tick(link);
+	else if (link->ops->check)
+		due = link->ops->check(link);
+	return link->greeted && !link->dial ? due : 0;
+}
+
 static void tick(struct weft_timer *timer)
 {
 	struct weft_port *port = container_of(timer, struct weft_port, timer);
+	uint64_t due = UINT64_MAX;
 	struct weft_link *link;
 
 	port->ticking = false;
 	DL_FOREACH(port->links, link) {
-		if (link->error || !(link->dial || link->ops->check))
-			continue;
-		port->ticking = true;
-		if (link->dial)
-			weft_dial_tick(link);
-		else
-			link->ops->check(link);
+		uint64_t next = link->error ? UINT64_MAX : tick_link(link);
+
+		due = weft_min(due, next);
 	}
 	/* The user goes by alarms to decide that no more will come from a dead peer. */
 	if (port->alarm_set && weft_listener_is_behind(&port->listener)) {
-		port->ticking = true;
+		due = 0;
 	} else if (port->alarm_set) {
 		port->alarm_set = false;
 		port->alarm_rang = true;
 		weft_port_post_news(port);
 	}
-	if (port->ticking)
-		weft_timer_start(timer, WEFT_PORT_TICK);
+
+	uint64_t now = weft_now();
+	if (due <= now + WEFT_PORT_TICK)
+		weft_port_keep_ticking(port);
+	else if (due != UINT64_MAX && !port->ticking)
+		weft_timer_start(timer, due - now);
 }
 
 void weft_port_keep_ticking(struct weft_port *port)

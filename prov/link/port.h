@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "link/link.h"
 #include "link/listener.h"
+#include "link/namesakes.h"
 #include "link/shm/doorbell.h"
 #include "link/tcp/poll.h"
 #include "link/verbs/verbs.h"
@@ -45,9 +46,11 @@ struct weft_port {
 	/* Guarded by the service lock. */
 	struct weft_port *prev, *next;
 	struct weft_link *links, *news;
+	struct weft_namesakes namesakes;
 	size_t link_count;
 	struct weft_timer timer;
-	bool ticking, alarm_set, alarm_rang;
+	bool ticking; /* The timer is due within a tick. */
+	bool alarm_set, alarm_rang;
 };
 
 /* The settings in `request` outlive the port. It takes calls from weft_port_start on. */

@@ -51,8 +51,14 @@ int weft_conn_reach(struct weft_station *station, fi_addr_t address, struct weft
 	int ret = weft_peer_find(station, address, &peer);
 	if (ret)
 		return ret;
+	/* The peer may have called already. A second link would double what the pair costs. */
+	if (!peer->conns)
+		weft_listener_take_local_calls(&station->port.listener);
+	if (station->port.has_news)
+		weft_station_take_news(station);
 	DL_FOREACH2(peer->conns, conn, peer_next) {
-		if (!peer->conn && weft_conn_is_alive(conn))
+		if (!peer->conn && weft_conn_is_alive(conn) &&
+		    (station->connected || !weft_link_is_lost(&conn->link)))
 			peer->conn = conn;
 	}
 	if (!peer->conn)

@@ -65,7 +65,7 @@ static void tcp_fini(struct weft_link *link)
 		DL_DELETE(link->port->tcp.links, link->tcp);
 		link->port->tcp.link_count--;
 	}
-	weft_tcp_forget_dirty(link->tcp);
+	weft_tcp_forget_output(link->tcp);
 	free(link->tcp);
 }
 

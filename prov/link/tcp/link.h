@@ -14,12 +14,17 @@ struct weft_tcp_link {
 	struct weft_link *link;
 	struct weft_tcp_link *prev, *next;	       /* Among the port's open links. */
 	struct weft_tcp_link *dirty_prev, *dirty_next; /* While the owner has left output behind. */
-	bool blocked;	     /* The owner has more to write than the socket took. */
-	bool awaits_room;    /* The port's epoll reports when that ends. */
-	uint64_t idle_polls; /* The port's count at the last write. */
+	struct weft_tcp_link *stalled_prev,
+		*stalled_next; /* While either of the next two is set. */
+	bool blocked;	       /* The owner has more to write than the socket took. */
+	bool awaits_room;      /* The port's epoll reports when that ends. */
+	uint64_t idle_polls;   /* The port's count at the last write. */
 
 	struct weft_tcp_buffer in;
 	bool readable, after_long_stream;
+
+	atomic_bool due; /* It is among those that the flush timer will visit. */
+	struct weft_tcp_link *next_due;
 
 	pthread_mutex_t lock; /* Guards output, which the service thread flushes. */
 	struct weft_tcp_buffer out;
@@ -42,7 +47,8 @@ void weft_tcp_commit(struct weft_link *link, struct weft_frame frame, bool more)
 size_t weft_tcp_write(struct weft_link *link, const struct iovec *parts, size_t count);
 void weft_tcp_flush(struct weft_link *link);
 void weft_tcp_flush_dirty(struct weft_port *port, bool idle);
-void weft_tcp_forget_dirty(struct weft_tcp_link *tcp);
+/* Takes it off the lists that its output has put it on. */
+void weft_tcp_forget_output(struct weft_tcp_link *tcp);
 void weft_tcp_writable(struct weft_link *link);
 void weft_tcp_flush_due(struct weft_timer *timer);
 size_t weft_tcp_undelivered(struct weft_link *link);
@@ -50,6 +56,10 @@ size_t weft_tcp_undelivered(struct weft_link *link);
 void weft_tcp_limit_early_output(struct weft_link *link, size_t size);
 size_t weft_tcp_surrender_output(struct weft_link *link, uint8_t *to);
 
+/* poll.c */
+void weft_tcp_note_blocked(struct weft_tcp_link *tcp, bool blocked);
+void weft_tcp_forget_stalled(struct weft_tcp_link *tcp);
+
 /* liveness.c */
 uint8_t weft_tcp_probe_seconds(const struct weft_settings *settings);
-void weft_tcp_check(struct weft_link *link);
+uint64_t weft_tcp_check(struct weft_link *link);

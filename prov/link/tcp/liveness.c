@@ -63,7 +63,7 @@ static bool misses_keepalives(struct weft_link *link, const struct tcp_info *inf
 	return now - tcp->segment_at >= weft_max(limit, 3 * interval);
 }
 
-void weft_tcp_check(struct weft_link *link)
+uint64_t weft_tcp_check(struct weft_link *link)
 {
 	struct weft_tcp_link *tcp = link->tcp;
 	uint64_t timeout = link->port->settings->peer_timeout, now = weft_now();
@@ -74,7 +74,7 @@ void weft_tcp_check(struct weft_link *link)
 
 	if (now < tcp->next_check ||
 	    getsockopt(link->socket.fd, IPPROTO_TCP, TCP_INFO, &info, &size))
-		return;
+		return tcp->next_check;
 
 	uint64_t silence =
 		weft_min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) * WEFT_MILLISECOND;
@@ -86,4 +86,5 @@ void weft_tcp_check(struct weft_link *link)
 	tcp->suspect = suspect;
 	tcp->next_check = now + weft_min(limit - weft_min(silence, limit),
 					 tcp->probe_seconds * WEFT_SECOND / LOOKS_PER_PROBE);
+	return tcp->next_check;
 }

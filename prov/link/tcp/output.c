@@ -59,7 +59,7 @@ static size_t owner_sends(struct weft_tcp_link *tcp, const struct iovec *parts, 
 	return send_out(tcp, parts, count);
 }
 
-void weft_tcp_forget_dirty(struct weft_tcp_link *tcp)
+static void forget_dirty(struct weft_tcp_link *tcp)
 {
 	if (tcp->dirty_prev)
 		DL_DELETE2(tcp->link->port->tcp.dirty, tcp, dirty_prev, dirty_next);
@@ -74,13 +74,21 @@ static void owner_unlocks(struct weft_tcp_link *tcp)
 
 	pthread_mutex_unlock(&tcp->lock);
 	if (!dirty) {
-		weft_tcp_forget_dirty(tcp);
+		forget_dirty(tcp);
 		return;
 	}
 	if (!tcp->dirty_prev)
 		DL_APPEND2(port->dirty, tcp, dirty_prev, dirty_next);
 	/* The timer clears the flag before it takes our lock. */
-	if (!atomic_load(&port->flush_due) && !atomic_exchange(&port->flush_due, true))
+	if (atomic_load(&tcp->due))
+		return;
+
+	struct weft_tcp_link *first = port->due;
+	tcp->due = true;
+	do
+		tcp->next_due = first;
+	while (!atomic_compare_exchange_weak(&port->due, &first, tcp));
+	if (!first)
 		weft_timer_start(&port->flush_timer, FLUSH_DELAY);
 }
 
@@ -102,7 +110,7 @@ uint8_t *weft_tcp_reserve(struct weft_link *link, size_t size)
 	pthread_mutex_lock(&tcp->lock);
 	if (!has_room(tcp, WEFT_FRAME_HEADER + size))
 		owner_sends(tcp, NULL, 0);
-	tcp->blocked = tcp->broken || !has_room(tcp, WEFT_FRAME_HEADER + size);
+	weft_tcp_note_blocked(tcp, tcp->broken || !has_room(tcp, WEFT_FRAME_HEADER + size));
 	if (!tcp->blocked)
 		return tcp->out.bytes + tcp->out.end + WEFT_FRAME_HEADER;
 	owner_unlocks(tcp);
@@ -136,7 +144,7 @@ size_t weft_tcp_write(struct weft_link *link, const struct iovec *parts, size_t 
 	} else {
 		size = owner_sends(tcp, parts, count);
 	}
-	tcp->blocked = size < wanted;
+	weft_tcp_note_blocked(tcp, size < wanted);
 	owner_unlocks(tcp);
 	return size;
 }
@@ -173,16 +181,33 @@ void weft_tcp_writable(struct weft_link *link)
 	weft_watch_change(&link->socket, EPOLLRDHUP | (stuck ? EPOLLOUT : 0));
 }
 
-void weft_tcp_flush_due(struct weft_timer *timer)
+/* Under the service lock. */
+static void flush_due_except(struct weft_tcp_port *port, const struct weft_tcp_link *spared)
 {
-	struct weft_port *port = container_of(timer, struct weft_port, tcp.flush_timer);
-	struct weft_link *link;
+	for (struct weft_tcp_link *tcp = atomic_exchange(&port->due, NULL), *next; tcp;
+	     tcp = next) {
+		struct weft_link *link = tcp->link;
 
-	port->tcp.flush_due = false;
-	DL_FOREACH(port->links, link) {
-		if (link->kind == WEFT_LINK_TCP && link->greeted && !link->error)
+		next = tcp->next_due;
+		tcp->due = false;
+		if (tcp != spared && link->kind == WEFT_LINK_TCP && link->greeted && !link->error)
 			weft_tcp_writable(link);
 	}
+}
+
+void weft_tcp_flush_due(struct weft_timer *timer)
+{
+	flush_due_except(container_of(timer, struct weft_tcp_port, flush_timer), NULL);
+}
+
+void weft_tcp_forget_output(struct weft_tcp_link *tcp)
+{
+	forget_dirty(tcp);
+	weft_tcp_forget_stalled(tcp);
+	weft_service_lock();
+	if (tcp->due)
+		flush_due_except(&tcp->link->port->tcp, tcp);
+	weft_service_unlock();
 }
 
 /* Closing a socket with unread input resets it, which drops what the peer has not acknowledged. */

@@ -45,19 +45,37 @@ void weft_tcp_poll(struct weft_tcp_port *tcp, bool idle)
 		each->link->ops->ready(each->link);
 }
 
+void weft_tcp_note_blocked(struct weft_tcp_link *tcp, bool blocked)
+{
+	tcp->blocked = blocked;
+	if (blocked && !tcp->stalled_prev)
+		DL_APPEND2(tcp->link->port->tcp.stalled, tcp, stalled_prev, stalled_next);
+}
+
+void weft_tcp_forget_stalled(struct weft_tcp_link *tcp)
+{
+	if (tcp->stalled_prev)
+		DL_DELETE2(tcp->link->port->tcp.stalled, tcp, stalled_prev, stalled_next);
+	tcp->stalled_prev = NULL;
+}
+
 void weft_tcp_arm(struct weft_tcp_port *tcp)
 {
-	struct weft_tcp_link *each;
+	struct weft_tcp_link *each, *next;
 
-	DL_FOREACH(tcp->links, each) {
+	DL_FOREACH_SAFE2(tcp->stalled, each, next, stalled_next) {
 		struct weft_link *link = each->link;
 		struct epoll_event event = {.events = EPOLLIN | (each->blocked ? EPOLLOUT : 0),
 					    .data.ptr = link};
 
+		if (!link->open)
+			continue;
 		if (each->awaits_room != each->blocked)
 			epoll_ctl(link->port->epoll_fd, EPOLL_CTL_MOD, link->socket.fd, &event);
 		each->awaits_room = each->blocked;
 		/* The poll that follows sets it again, unless the output has been given up. */
 		each->blocked = false;
+		if (!each->awaits_room)
+			weft_tcp_forget_stalled(each);
 	}
 }

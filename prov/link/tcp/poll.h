@@ -10,13 +10,14 @@ struct weft_tcp_link;
 
 struct weft_tcp_port {
 	size_t link_count;
-	struct weft_tcp_link *links, *dirty;
+	struct weft_tcp_link *links, *dirty, *stalled;
 	uint64_t idle_polls;
 	/* Beside local traffic, quiet sockets are asked only every so many polls. */
 	unsigned skips, skipped;
 	long asked_at;
 	struct weft_timer flush_timer;
-	atomic_bool flush_due;
+	struct weft_tcp_link
+		*_Atomic due; /* The owner pushes; the service lock's holder takes all. */
 };
 
 void weft_tcp_poll(struct weft_tcp_port *tcp, bool idle);

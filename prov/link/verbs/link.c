@@ -7,7 +7,7 @@ static void verbs_adopt(struct weft_link *link)
 	weft_service_lock();
 	link->kind = WEFT_LINK_VERBS;
 	weft_service_unlock();
-	weft_tcp_forget_dirty(link->tcp);
+	weft_tcp_forget_output(link->tcp);
 	link->port->verbs.link_count++;
 }
 
@@ -27,7 +27,7 @@ static void verbs_ready(struct weft_link *link)
 }
 
 /* The service thread keeps the receive queue stocked while the owner computes. */
-static void verbs_check(struct weft_link *link)
+static uint64_t verbs_check(struct weft_link *link)
 {
 	struct weft_verbs_pair *pair = weft_pair_lock(link);
 	struct weft_verbs_hub *hub = pair->hub;
@@ -45,6 +45,7 @@ static void verbs_check(struct weft_link *link)
 		weft_link_end(link, error, pair->cause);
 	else
 		weft_tcp_check(link);
+	return 0;
 }
 
 static size_t verbs_undelivered(struct weft_link *link)
