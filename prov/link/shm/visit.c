@@ -7,7 +7,6 @@
 #include "link/shm/heaps.h"
 
 #include <unistd.h>
-#include <utlist.h>
 
 /* In nanoseconds: agreeing on a split copy, and each KiB of it. */
 #define HANDSHAKE_TIME 500
@@ -161,15 +160,9 @@ static bool may_hold_accesses(const struct weft_link *link)
 
 void weft_link_bar_successor(struct weft_link *link)
 {
-	struct weft_link *other;
-
 	if (!weft_link_is_local(link))
 		return;
-	DL_FOREACH(link->port->links, other) {
-		if (other == link || memcmp((uint8_t *)&other->identity, (uint8_t *)&link->identity,
-					    sizeof(link->identity)) != 0)
-			continue;
-
+	for (struct weft_link *other = NULL; (other = weft_namesake_after(link, other));) {
 		bool superseded =
 			!link->dialed && other->greeted && other->incarnation != link->incarnation;
 		if ((superseded || weft_link_is_lost(other)) && may_hold_accesses(other))
