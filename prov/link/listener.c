@@ -276,7 +276,13 @@ static void accept_calls(struct weft_listener *listener, enum weft_link_kind kin
 
 void weft_listener_take_local_calls(struct weft_listener *listener)
 {
+	struct weft_caller *caller, *next;
+
 	weft_service_lock();
+	DL_FOREACH_SAFE(listener->callers, caller, next) {
+		if (caller->kind == WEFT_LINK_SHM && caller->socket.events)
+			attend(caller);
+	}
 	/* A failure is left for the service thread to find. */
 	for (int i = 0; i < SOMAXCONN && listener->sockets[WEFT_LINK_SHM].events; i++)
 		if (take_call(listener, WEFT_LINK_SHM))
