@@ -31,18 +31,6 @@ static void withdraw(struct weft_op *op)
 	weft_output_retire(op);
 }
 
-static void report(const struct weft_op *op, const struct weft_fault *fault)
-{
-	if (fault)
-		weft_report_fault(
-			op->outlet,
-			&(struct fi_cq_tagged_entry){.op_context = op->context,
-						     .flags = op->flags & WEFT_ENTRY_FLAGS},
-			fault);
-	else
-		weft_report_sent(op->outlet, op->flags, op->context);
-}
-
 void weft_access_acknowledged(struct weft_op *op, const struct weft_fault *fault)
 {
 	if (!op->repeats) {
@@ -50,13 +38,13 @@ void weft_access_acknowledged(struct weft_op *op, const struct weft_fault *fault
 		return;
 	}
 	op->repeats--;
-	report(op, fault);
+	weft_sender_report(op, fault);
 }
 
 void weft_access_end(struct weft_op *op, const struct weft_fault *fault)
 {
-	for (report(op, fault); op->repeats; op->repeats--)
-		report(op, fault);
+	for (weft_sender_report(op, fault); op->repeats; op->repeats--)
+		weft_sender_report(op, fault);
 	withdraw(op);
 	free(op->saved);
 	op->saved = NULL;
@@ -226,9 +214,9 @@ static int submit(struct weft_sender *sender, struct weft_op *op, const struct w
 }
 
 /* A run of like injections needs only one operation, which counts them. */
-static bool repeat_last(struct weft_sender *sender, const struct weft_access *access)
+static bool repeat_last(struct weft_sender *sender, struct weft_conn *conn,
+			const struct weft_access *access)
 {
-	struct weft_conn *conn = weft_conn_if_clear(sender->station, access->to);
 	struct weft_op *last =
 		conn && conn->ops[WEFT_UNACKED] ? conn->ops[WEFT_UNACKED]->prev : NULL;
 
@@ -242,15 +230,16 @@ static bool repeat_last(struct weft_sender *sender, const struct weft_access *ac
 	return true;
 }
 
-ssize_t weft_access_miss(struct weft_sender *sender, const struct weft_access *access)
+ssize_t weft_access_miss(struct weft_sender *sender, struct weft_conn *conn,
+			 const struct weft_access *access)
 {
 	if ((access->flags & (FI_INJECT | FI_COMPLETION | FI_FENCE | FI_TRIGGER)) == FI_INJECT &&
-	    repeat_last(sender, access))
+	    repeat_last(sender, conn, access))
 		return 0;
 
 	struct weft_parts buffer = weft_access_buffer(access);
 	struct weft_op *op;
-	int ret = weft_sender_begin(sender, WEFT_ACCESSING, access->to, access->size, &op);
+	int ret = weft_sender_begin(sender, conn, WEFT_ACCESSING, access->to, access->size, &op);
 
 	if (ret)
 		return ret;

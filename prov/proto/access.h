@@ -5,7 +5,9 @@
 #include "proto/input.h"
 #include "proto/output.h"
 
-ssize_t weft_access_miss(struct weft_sender *sender, const struct weft_access *access);
+/* `conn` is what weft_conn_if_clear gave. */
+ssize_t weft_access_miss(struct weft_sender *sender, struct weft_conn *conn,
+			 const struct weft_access *access);
 
 WEFT_INLINE ssize_t weft_access(struct weft_sender *sender, const struct weft_access *access)
 {
@@ -18,7 +20,7 @@ WEFT_INLINE ssize_t weft_access(struct weft_sender *sender, const struct weft_ac
 	}
 
 	struct weft_access missed = *access;
-	return weft_access_miss(sender, &missed);
+	return weft_access_miss(sender, conn, &missed);
 }
 
 enum weft_start weft_access_start(struct weft_op *op);

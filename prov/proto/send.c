@@ -88,15 +88,7 @@ enum weft_start weft_send_start(struct weft_op *op)
 
 void weft_send_end(struct weft_op *op, const struct weft_fault *fault)
 {
-	if (fault)
-		weft_report_fault(
-			op->outlet,
-			&(struct fi_cq_tagged_entry){.op_context = op->context,
-						     .flags = op->flags & WEFT_ENTRY_FLAGS,
-						     .tag = op->tag},
-			fault);
-	else
-		weft_report_sent(op->outlet, op->flags, op->context);
+	weft_sender_report(op, fault);
 	weft_output_retire(op);
 	free(op->injected);
 	op->injected = NULL;
@@ -134,7 +126,8 @@ static int submit(struct weft_sender *sender, struct weft_op *op)
 ssize_t weft_send_miss(struct weft_sender *sender, const struct weft_send *send)
 {
 	struct weft_op *op;
-	int ret = weft_sender_begin(sender, WEFT_SENDING, send->to, send->size, &op);
+	int ret = weft_sender_begin(sender, weft_conn_if_clear(sender->station, send->to),
+				    WEFT_SENDING, send->to, send->size, &op);
 
 	if (ret)
 		return ret;

@@ -3,11 +3,10 @@
 
 #include "base/log.h"
 
-int weft_sender_begin(struct weft_sender *sender, enum weft_role role, fi_addr_t to, size_t size,
-		      struct weft_op **begun)
+int weft_sender_begin(struct weft_sender *sender, struct weft_conn *conn, enum weft_role role,
+		      fi_addr_t to, size_t size, struct weft_op **begun)
 {
 	struct weft_station *station = sender->station;
-	struct weft_conn *conn = weft_conn_if_clear(station, to);
 	size_t target = weft_station_context(station, to);
 
 	if (size > WEFT_MAX_MESSAGE_SIZE)
@@ -43,4 +42,17 @@ void weft_sender_undo(struct weft_sender *sender, struct weft_op *op)
 	op->conn = NULL;
 	weft_op_put(sender->station->ops, op);
 	weft_station_progress(sender->station);
+}
+
+void weft_sender_report(const struct weft_op *op, const struct weft_fault *fault)
+{
+	if (fault)
+		weft_report_fault(
+			op->outlet,
+			&(struct fi_cq_tagged_entry){.op_context = op->context,
+						     .flags = op->flags & WEFT_ENTRY_FLAGS,
+						     .tag = op->flags & FI_TAGGED ? op->tag : 0},
+			fault);
+	else
+		weft_report_sent(op->outlet, op->flags, op->context);
 }
