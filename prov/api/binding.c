@@ -1,4 +1,5 @@
 /* Binding an endpoint to queues, an address vector and shared contexts. */
+#include "api/av.h"
 #include "api/endpoint.h"
 #include "api/queues.h"
 #include "proto/peer.h"
@@ -181,7 +182,7 @@ static int bind_object(struct weft_ep *ep, struct fid *other, uint64_t flags)
 	case FI_CLASS_CNTR:
 		return bind_counter(ep, weft_counter_of(other), flags);
 	case FI_CLASS_AV:
-		return bind_av(ep, container_of(other, struct weft_av, fid.fid));
+		return bind_av(ep, weft_av_of(other));
 	case FI_CLASS_EQ:
 		return ep->eq ? weft_refuse(FI_EINVAL, EP_CTRL, "the endpoint already has an EQ")
 			      : weft_eq_get(other, &ep->eq);

@@ -124,13 +124,7 @@ static int stx_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops stx_fid_ops = {
-	.size = sizeof(struct fi_ops),
-	.close = stx_close,
-	.bind = weft_no_bind,
-	.control = weft_no_control,
-	.ops_open = weft_no_ops_open,
-};
+static struct fi_ops stx_fid_ops = WEFT_CLOSE_ONLY_OPS(stx_close);
 
 int weft_stx_open(struct fid_domain *domain, struct fi_tx_attr *attr, struct fid_stx **opened,
 		  void *context)

@@ -175,13 +175,7 @@ static int cq_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops cq_fid_ops = {
-	.size = sizeof(struct fi_ops),
-	.close = cq_close,
-	.bind = weft_no_bind,
-	.control = cq_control,
-	.ops_open = weft_no_ops_open,
-};
+static struct fi_ops cq_fid_ops = WEFT_FID_OPS(cq_close, weft_no_bind, cq_control);
 
 static struct fi_ops_cq cq_ops = {
 	.size = sizeof(struct fi_ops_cq),

@@ -221,13 +221,7 @@ static int ep_setopt(struct fid *fid, int level, int name, const void *value, si
 	return 0;
 }
 
-static struct fi_ops ep_fid_ops = {
-	.size = sizeof(struct fi_ops),
-	.close = ep_close,
-	.bind = weft_ep_bind,
-	.control = ep_control,
-	.ops_open = weft_no_ops_open,
-};
+static struct fi_ops ep_fid_ops = WEFT_FID_OPS(ep_close, weft_ep_bind, ep_control);
 
 static struct fi_ops_ep ep_ops = {
 	.size = sizeof(struct fi_ops_ep),

@@ -108,13 +108,7 @@ static int eq_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops eq_fid_ops = {
-	.size = sizeof(struct fi_ops),
-	.close = eq_close,
-	.bind = weft_no_bind,
-	.control = eq_control,
-	.ops_open = weft_no_ops_open,
-};
+static struct fi_ops eq_fid_ops = WEFT_FID_OPS(eq_close, weft_no_bind, eq_control);
 
 static struct fi_ops_eq eq_ops = {
 	.size = sizeof(struct fi_ops_eq),

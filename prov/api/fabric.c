@@ -38,13 +38,7 @@ static int fabric_trywait(struct fid_fabric *fabric, struct fid **fids, int coun
 	return ret;
 }
 
-static struct fi_ops fabric_fid_ops = {
-	.size = sizeof(struct fi_ops),
-	.close = fabric_close,
-	.bind = weft_no_bind,
-	.control = weft_no_control,
-	.ops_open = weft_no_ops_open,
-};
+static struct fi_ops fabric_fid_ops = WEFT_CLOSE_ONLY_OPS(fabric_close);
 
 static struct fi_ops_fabric fabric_ops = {
 	.size = sizeof(struct fi_ops_fabric),

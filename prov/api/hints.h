@@ -23,6 +23,8 @@ struct weft_offer {
 
 /* Best first; the last has no name. */
 extern const struct weft_offer weft_offers[];
+/* The most that a hint may ask of it. */
+struct weft_attrs weft_offer_limits(const struct weft_offer *offer);
 
 /* `info`, and any of its attributes, may be NULL. */
 void weft_attrs_init(struct weft_attrs *attrs, const struct fi_info *info);

@@ -39,13 +39,12 @@ WEFT_INLINE ssize_t post_receive(struct fid_ep *fid, struct weft_receive receive
 	ssize_t ret;
 
 	receive.flags |= FI_RECV;
-	if (!weft_post_is_valid(ep->receiver->enabled, receive.count, 0, receive.flags)) {
+	if (!weft_post_is_valid(ep->receiver->enabled, receive.count, 0, receive.flags) ||
+	    weft_unlikely(receive.flags & FI_MULTI_RECV && receive.count != 1)) {
 		struct weft_receive diverted = receive;
 
 		return weft_divert_receive(ep, &diverted);
 	}
-	if (weft_unlikely(receive.flags & FI_MULTI_RECV && receive.count != 1))
-		return weft_refuse(FI_EINVAL, EP_DATA, "a multi-receive buffer is one piece");
 	receive.size = weft_iov_size(receive.parts, receive.count);
 	weft_lock(&domain->lock);
 	if (weft_unlikely(receive.flags & (FI_PEEK | FI_CLAIM))) {

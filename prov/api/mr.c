@@ -101,13 +101,7 @@ static int mr_control(struct fid *fid, int command, void *argument)
 		       : weft_no_control(fid, command, argument);
 }
 
-static struct fi_ops mr_fid_ops = {
-	.size = sizeof(struct fi_ops),
-	.close = mr_close,
-	.bind = mr_bind,
-	.control = mr_control,
-	.ops_open = weft_no_ops_open,
-};
+static struct fi_ops mr_fid_ops = WEFT_FID_OPS(mr_close, mr_bind, mr_control);
 
 static int check_request(const struct fi_mr_attr *attr, uint64_t flags)
 {

@@ -60,13 +60,7 @@ void weft_connection_requests_close(struct weft_fabric *fabric)
 		fi_close(&fabric->requests->fid);
 }
 
-static struct fi_ops request_ops = {
-	.size = sizeof(struct fi_ops),
-	.close = request_close,
-	.bind = weft_no_bind,
-	.control = weft_no_control,
-	.ops_open = weft_no_ops_open,
-};
+static struct fi_ops request_ops = WEFT_CLOSE_ONLY_OPS(request_close);
 
 static struct fi_info *describe(const struct pep *pep, const struct weft_caller *caller,
 				struct fid *handle)
@@ -179,13 +173,7 @@ static int pep_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops pep_fid_ops = {
-	.size = sizeof(struct fi_ops),
-	.close = pep_close,
-	.bind = pep_bind,
-	.control = weft_no_control,
-	.ops_open = weft_no_ops_open,
-};
+static struct fi_ops pep_fid_ops = WEFT_FID_OPS(pep_close, pep_bind, weft_no_control);
 
 static struct fi_ops_ep pep_ops = {
 	.size = sizeof(struct fi_ops_ep),

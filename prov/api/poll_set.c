@@ -94,22 +94,14 @@ static int set_close(struct fid *fid)
 	struct poll_set *set = set_of(fid);
 	struct member *member, *next;
 
-	DL_FOREACH_SAFE(set->members, member, next) {
-		--*member->users;
-		free(member);
-	}
+	DL_FOREACH_SAFE(set->members, member, next)
+		remove_member(set, member);
 	set->domain->users--;
 	free(set);
 	return 0;
 }
 
-static struct fi_ops set_fid_ops = {
-	.size = sizeof(struct fi_ops),
-	.close = set_close,
-	.bind = weft_no_bind,
-	.control = weft_no_control,
-	.ops_open = weft_no_ops_open,
-};
+static struct fi_ops set_fid_ops = WEFT_CLOSE_ONLY_OPS(set_close);
 
 static struct fi_ops_poll set_ops = {
 	.size = sizeof(struct fi_ops_poll),

@@ -218,15 +218,9 @@ static int sched_close(struct fid *fid)
 	return ret;
 }
 
-#define FID_OPS(closer) \
-	{ \
-		.size = sizeof(struct fi_ops), .close = (closer), .bind = weft_no_bind, \
-		.control = weft_no_control, .ops_open = weft_no_ops_open \
-	}
-
-static struct fi_ops sched_fid_ops = FID_OPS(sched_close);
-static struct fi_ops kernel_fid_ops = FID_OPS(weft_kernel_close);
-static struct fi_ops buffer_fid_ops = FID_OPS(weft_buffer_close);
+static struct fi_ops sched_fid_ops = WEFT_CLOSE_ONLY_OPS(sched_close);
+static struct fi_ops kernel_fid_ops = WEFT_CLOSE_ONLY_OPS(weft_kernel_close);
+static struct fi_ops buffer_fid_ops = WEFT_CLOSE_ONLY_OPS(weft_buffer_close);
 
 static void describe(const struct weft_exhibit *exhibit, struct weft_survey *survey)
 {

@@ -100,10 +100,10 @@ ssize_t weft_divert_receive(struct weft_ep *ep, struct weft_receive *receive)
 
 	if (ret)
 		return ret;
-	if (receive->flags & (FI_PEEK | FI_CLAIM))
-		return weft_refuse(FI_EBADFLAGS, EP_DATA, "a peek or a claim cannot be deferred");
 	if (receive->flags & FI_MULTI_RECV && receive->count != 1)
 		return weft_refuse(FI_EINVAL, EP_DATA, "a multi-receive buffer is one piece");
+	if (receive->flags & (FI_PEEK | FI_CLAIM))
+		return weft_refuse(FI_EBADFLAGS, EP_DATA, "a peek or a claim cannot be deferred");
 	receive->size = weft_iov_size(receive->parts, receive->count);
 	return defer(ep, (struct post){.receive = receive}, receive->context);
 }

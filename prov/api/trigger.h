@@ -11,7 +11,7 @@ struct weft_deferred;
 struct weft_receive;
 struct weft_send;
 
-/* For a post that weft_post_is_valid has turned down: each defers it, or says what is wrong. */
+/* For a post that the usual path has turned down: each defers it, or says what is wrong. */
 ssize_t weft_divert_send(struct weft_ep *ep, const struct weft_send *send);
 ssize_t weft_divert_receive(struct weft_ep *ep, struct weft_receive *receive);
 ssize_t weft_divert_access(struct weft_ep *ep, const struct weft_access *access);

@@ -10,6 +10,14 @@ int weft_no_bind(struct fid *fid, struct fid *other, uint64_t flags);
 int weft_no_control(struct fid *fid, int command, void *argument);
 int weft_no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
 
+/* The fi_ops of an object with no extensions, and of one that can only be closed. */
+#define WEFT_FID_OPS(closer, binder, controller) \
+	{ \
+		.size = sizeof(struct fi_ops), .close = (closer), .bind = (binder), \
+		.control = (controller), .ops_open = weft_no_ops_open \
+	}
+#define WEFT_CLOSE_ONLY_OPS(closer) WEFT_FID_OPS(closer, weft_no_bind, weft_no_control)
+
 int weft_no_query_collective(struct fid_domain *domain, enum fi_collective_op op,
 			     struct fi_collective_attr *attr, uint64_t flags);
 int weft_no_av_set(struct fid_av *av, struct fi_av_set_attr *attr, struct fid_av_set **set,

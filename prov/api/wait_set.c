@@ -130,13 +130,7 @@ static int set_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops set_fid_ops = {
-	.size = sizeof(struct fi_ops),
-	.close = set_close,
-	.bind = weft_no_bind,
-	.control = set_control,
-	.ops_open = weft_no_ops_open,
-};
+static struct fi_ops set_fid_ops = WEFT_FID_OPS(set_close, weft_no_bind, set_control);
 
 static struct fi_ops_wait set_ops = {.size = sizeof(struct fi_ops_wait), .wait = set_wait};
 
