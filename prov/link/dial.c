@@ -74,6 +74,11 @@ int weft_dial_locally(const union weft_socket_address *target)
 	return connect_locally(&wildcard);
 }
 
+bool weft_dial_must_wait(const struct weft_port *port, const union weft_socket_address *target)
+{
+	return port->congested && is_this_host(*target);
+}
+
 void weft_dial_stop(struct weft_link *link)
 {
 	if (!link->dial)
@@ -123,6 +128,7 @@ static int say_hello(struct weft_link *link)
 	/* A listener that has hung up may have said why. */
 	if (ret == -EPIPE || ret == -ECONNRESET)
 		ret = 0;
+	link->port->congested |= ret == -EAGAIN && weft_link_is_local(link);
 	dial->step = ret ? HELLO_UNSENT : AWAITING_WELCOME;
 	return ret;
 }

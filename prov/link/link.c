@@ -261,7 +261,9 @@ int weft_port_dial(struct weft_port *port, const struct weft_address *target,
 	struct weft_greeting hello = {.kind = kind};
 
 	weft_service_lock();
-	int ret = dial(port, target, &hello, data, link);
+	int ret = weft_dial_must_wait(port, &target->socket)
+			  ? -FI_EAGAIN
+			  : dial(port, target, &hello, data, link);
 	weft_service_unlock();
 	if (ret)
 		weft_info(EP_CTRL, "cannot dial %s: %s", weft_socket_text(&target->socket).text,

@@ -80,7 +80,7 @@ static void tick(struct weft_timer *timer)
 	uint64_t due = UINT64_MAX;
 	struct weft_link *link;
 
-	port->ticking = false;
+	port->ticking = port->congested = false;
 	DL_FOREACH(port->links, link) {
 		uint64_t next = link->error ? UINT64_MAX : tick_link(link);
 

@@ -49,7 +49,8 @@ struct weft_port {
 	struct weft_namesakes namesakes;
 	size_t link_count;
 	struct weft_timer timer;
-	bool ticking; /* The timer is due within a tick. */
+	bool ticking;	/* The timer is due within a tick. */
+	bool congested; /* A local hello waits for the next tick. */
 	bool alarm_set, alarm_rang;
 };
 
@@ -64,7 +65,7 @@ void weft_port_drain_all(void);
 /* After the user has closed every link that it knows of. Frees the others. */
 void weft_port_fini(struct weft_port *port);
 
-/* A link that is not open yet. -FI_EAGAIN if the peer's backlog is full. */
+/* A link that is not open yet. -FI_EAGAIN if the peer's backlog is full, or the node is. */
 int weft_port_dial(struct weft_port *port, const struct weft_address *target,
 		   enum weft_greeting_kind kind, const struct weft_greeting_data *data,
 		   struct weft_link **link);

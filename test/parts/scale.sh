@@ -10,8 +10,15 @@ run_scale() {
 	awk '/ missed / && !/ (u?s|ms|x) +missed / { exit 1 }' "$scratch/table"
 }
 
+# The hard limit also bounds the descriptors that a user has in flight.
+run_congested_pairs() {
+	ulimit -n 256
+	run_scale pairs 64
+}
+
 need_build werror
 check pairs run_scale pairs 64
+check "pairs, with few descriptors" run_congested_pairs
 check quiet run_scale quiet 20
 check av run_scale av 200000
 check storm run_scale storm 1200

@@ -1,4 +1,4 @@
-/* Every local process sends to every other at once, so that most pairs dial each other. */
+/* Every local process sends to every other at once. */
 #include <math.h>
 
 #include "base/memory_limit.h"
@@ -51,8 +51,7 @@ void scale_pairs(size_t count, const char *link)
 	double pairs = (double)count * (double)(count - 1) / 2;
 	double resident = 0, page_tables = 0, descriptors = 0, start = INFINITY, end = 0;
 
-	/* The kernel's sockets and page tables take as much again. */
-	if (weft_memory_check((size_t)fmin(pairs * 2 * TARGET_KIB * KIB, 0x1p62)))
+	if (weft_memory_check((size_t)fmin(pairs * TARGET_KIB * KIB, 0x1p62)))
 		fail("pairs: not enough memory for %zu processes; lower --count", count);
 
 	struct meeting *meeting = child_share(sizeof(*meeting) + count * sizeof(*meeting->members));
