@@ -24,17 +24,23 @@ size_t weft_iov_slice(struct weft_iov *slice, const struct iovec *parts, size_t 
 }
 
 /* A peer's access can have more parts than a slice holds, so these take one after another. */
-size_t weft_iov_gather(uint8_t *to, const struct iovec *parts, size_t count, size_t offset,
-		       size_t size)
+size_t weft_iov_gather_with(weft_copier *copy, uint8_t *to, const struct iovec *parts, size_t count,
+			    size_t offset, size_t size)
 {
 	struct weft_iov slice;
 	size_t done = 0;
 
 	while (done < size && weft_iov_slice(&slice, parts, count, offset + done, size - done)) {
 		for (size_t i = 0; i < slice.count; done += slice.parts[i++].iov_len)
-			memcpy(to + done, slice.parts[i].iov_base, slice.parts[i].iov_len);
+			copy(to + done, slice.parts[i].iov_base, slice.parts[i].iov_len);
 	}
 	return done;
+}
+
+size_t weft_iov_gather(uint8_t *to, const struct iovec *parts, size_t count, size_t offset,
+		       size_t size)
+{
+	return weft_iov_gather_with(weft_copy, to, parts, count, offset, size);
 }
 
 size_t weft_iov_scatter(const struct iovec *parts, size_t count, size_t offset, const uint8_t *from,

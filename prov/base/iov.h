@@ -67,6 +67,10 @@ size_t weft_iov_gather(uint8_t *to, const struct iovec *parts, size_t count, siz
 size_t weft_iov_scatter(const struct iovec *parts, size_t count, size_t offset, const uint8_t *from,
 			size_t size);
 
+typedef void weft_copier(uint8_t *to, const uint8_t *from, size_t size);
+size_t weft_iov_gather_with(weft_copier *copy, uint8_t *to, const struct iovec *parts, size_t count,
+			    size_t offset, size_t size);
+
 /* Copies the first `size` bytes of the parts, which have that many. */
 WEFT_INLINE void weft_iov_pack(uint8_t *to, const struct iovec *parts, size_t count, size_t size)
 {

@@ -117,6 +117,18 @@ WEFT_INLINE uint8_t *weft_link_reserve(struct weft_link *link, size_t size)
 	return link->ops->reserve(link, size);
 }
 
+/* As weft_iov_pack, into a body that is reserved. */
+WEFT_INLINE void weft_link_pack(struct weft_link *link, uint8_t *to, const struct iovec *parts,
+				size_t count, size_t size)
+{
+	if (weft_likely(size < WEFT_BYPASS_LEAST) || !weft_link_is_local(link))
+		weft_iov_pack(to, parts, count, size);
+	else if (count == 1) /* A copy, so that the caller's stays in registers. */
+		weft_shm_gather(&link->shm, to, &(struct iovec){parts->iov_base, size}, 1, 0, size);
+	else
+		weft_shm_gather(&link->shm, to, parts, count, 0, size);
+}
+
 /* With `more`, a stream or a flush follows. Otherwise the frame leaves within a millisecond. */
 WEFT_INLINE void weft_link_commit(struct weft_link *link, struct weft_frame frame, bool more)
 {
@@ -187,7 +199,7 @@ static inline size_t weft_link_read_into(struct weft_link *link, const struct io
 /* False if the link surely has nothing to peek or read. */
 WEFT_INLINE bool weft_link_may_have_input(const struct weft_link *link)
 {
-	return !weft_link_is_local(link) || weft_shm_has_input(&link->shm);
+	return !weft_link_is_local(link) || weft_shm_listen(&link->shm);
 }
 
 /* The peer wrote something that no Weft would. */

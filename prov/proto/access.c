@@ -79,11 +79,11 @@ WEFT_INLINE bool write_frame(struct weft_conn *conn, const struct weft_access *a
 		frame.kind = WEFT_ATOMIC;
 	weft_count_access(conn, access);
 	if (packed)
-		weft_iov_pack(body + header_size, access->operands.parts, access->operands.count,
-			      packed);
+		weft_link_pack(&conn->link, body + header_size, access->operands.parts,
+			       access->operands.count, packed);
 	if (access->form & WEFT_COMPARES)
-		weft_iov_pack(body + header_size + packed, access->compares.parts,
-			      access->compares.count, packed);
+		weft_link_pack(&conn->link, body + header_size + packed, access->compares.parts,
+			       access->compares.count, packed);
 	frame.flags = weft_access_pack(access, id, target, body);
 	weft_link_commit(&conn->link, frame, streamed);
 	return true;

@@ -3,9 +3,9 @@
 #include "proto/driver.h"
 #include "proto/output.h"
 
-WEFT_INLINE bool is_sated(const struct weft_cq *reader)
+WEFT_INLINE bool is_sated(const struct weft_station *station, const struct weft_cq *reader)
 {
-	return reader && !reader->room;
+	return station->outrun || (reader && !reader->room);
 }
 
 /* Takes the next frame, or some of a stream. Returns the share of a call's work that it did. */
@@ -41,7 +41,7 @@ WEFT_NOINLINE static bool take_any_input(struct weft_conn *conn, const struct we
 	conn->batching = true;
 	do
 		steps += more = conn->deaf ? 0 : step(conn, &verdict);
-	while (more && steps < WEFT_STEPS_PER_CALL && !is_sated(reader));
+	while (more && steps < WEFT_STEPS_PER_CALL && !is_sated(conn->station, reader));
 	if (conn->acks_owed)
 		weft_output_acks(conn);
 	if (conn->unflushed)
@@ -76,13 +76,13 @@ WEFT_INLINE bool take_input(struct weft_conn *conn, const struct weft_cq *reader
 		const struct weft_body body = {shm->in.cursor + WEFT_SHM_WORD, frame.size,
 					       frame.flags};
 
-		weft_shm_fetch_lines(shm->in.cursor, frame.size);
+		weft_shm_hear(shm, frame);
 		if (weft_unlikely(frame.kind != WEFT_SHORT || frame.flags & WEFT_WANTS_ACK ||
 				  !weft_shm_fits(&shm->in, frame) ||
 				  weft_take_short(conn, body) != WEFT_TAKEN))
 			return take_any_input(conn, reader) || steps;
 		weft_shm_pop(shm, frame);
-		if (++steps == WEFT_STEPS_PER_CALL || is_sated(reader))
+		if (++steps == WEFT_STEPS_PER_CALL || is_sated(conn->station, reader))
 			break;
 	}
 	return steps;
@@ -134,6 +134,7 @@ static bool progress(struct weft_source *source, const struct weft_cq *reader)
 	bool worked = atomic_load_explicit(&port->has_news, memory_order_relaxed);
 
 	station->attended = true;
+	station->outrun = false;
 	if (weft_unlikely(worked))
 		weft_station_take_news(station);
 	weft_port_poll(port, station->quiet);
@@ -141,7 +142,7 @@ static bool progress(struct weft_source *source, const struct weft_cq *reader)
 		if (!weft_link_may_have_input(link) && weft_likely(!link->ended))
 			continue;
 		worked |= take_input(weft_conn_of(link), reader);
-		if (is_sated(reader)) {
+		if (is_sated(station, reader)) {
 			if (next)
 				start_from(port, next);
 			break;

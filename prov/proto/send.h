@@ -49,7 +49,8 @@ WEFT_INLINE enum weft_start weft_send_short(struct weft_conn *conn, const struct
 	size_t padding = -((uintptr_t)body + sizeof(header)) & slack;
 	frame.size += padding;
 	frame.flags |= padding << WEFT_PADDING_SHIFT;
-	weft_iov_pack(body + sizeof(header) + padding, send->parts, send->count, send->size);
+	weft_link_pack(&conn->link, body + sizeof(header) + padding, send->parts, send->count,
+		       send->size);
 	memcpy(body, &header, sizeof(header));
 	weft_link_commit(&conn->link, frame, false);
 	return WEFT_STARTED;

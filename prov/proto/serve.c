@@ -157,7 +157,7 @@ static void reply(struct weft_conn *conn, const struct visit *visit, const struc
 
 	if (!body)
 		return;
-	weft_iov_pack(body + sizeof(header), found, count, size);
+	weft_link_pack(&conn->link, body + sizeof(header), found, count, size);
 	memcpy(body, &header, sizeof(header));
 	weft_note_end(conn, (struct weft_frame){sizeof(header) + size, WEFT_REPLY, 0});
 }

@@ -42,6 +42,7 @@ struct weft_station {
 	struct weft_conn *busy; /* Those with output or copies to make. */
 	bool quiet;		/* Nothing has happened since the last poll began. */
 	bool attended;		/* The application has polled since the driver last looked. */
+	bool outrun;		/* Messages come faster than receives, so this poll should end. */
 	bool driven;		/* The driver sleeps on it. */
 	bool retired;
 	bool connected; /* It has one peer, whose index is 0, and never dials for it. */

@@ -12,6 +12,7 @@ static size_t cost_of(const struct weft_envelope *envelope)
 struct weft_message *weft_unexpected_add(const struct weft_envelope *envelope)
 {
 	struct weft_conn *conn = envelope->conn;
+	const struct weft_cq *cq = envelope->receiver->outlet.cq;
 	struct weft_message *message =
 		malloc(sizeof(*message) + cost_of(envelope) - WEFT_MESSAGE_COST);
 
@@ -26,6 +27,9 @@ struct weft_message *weft_unexpected_add(const struct weft_envelope *envelope)
 	weft_match_add_message(weft_match_queue(envelope->receiver->matcher, envelope->flags),
 			       message);
 	weft_credit_hold(conn, cost_of(envelope));
+	/* Whoever has entries to read may soon post receives, which saves keeping later messages.
+	 */
+	conn->station->outrun = cq && weft_cq_has_entries(cq);
 	return message;
 }
 

@@ -98,6 +98,11 @@ WEFT_INLINE void weft_cq_post(struct weft_cq *cq, const struct fi_cq_tagged_entr
 	weft_cq_format(cq->out + position * cq->entry_size, cq->entry_size, entry);
 }
 
+WEFT_INLINE bool weft_cq_has_entries(const struct weft_cq *cq)
+{
+	return cq->head != cq->tail || (cq->room && cq->filled);
+}
+
 /* A reader that always finds entries waiting must still drive progress. */
 #define WEFT_READS_PER_POLL 16
 

@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#define FIRST_LIMIT (WEFT_SHM_PAGE - WEFT_CACHE_LINE)
-
 static uint32_t lane_offset(const struct weft_shm_writer *out)
 {
 	return (uint8_t *)out->lane - (uint8_t *)out->pool->header;
@@ -25,13 +23,8 @@ static int shm_init(struct weft_link *link, struct weft_greeting *ours)
 		return weft_refuse(FI_ENOSPC, EP_CTRL, "no room for another local peer");
 
 	uint8_t *page = memset((uint8_t *)port->pool.header + offset, 0, WEFT_SHM_PAGE);
-	link->shm.out = (struct weft_shm_writer){.cursor = page + sizeof(struct weft_shm_lane),
-						 .limit = page + FIRST_LIMIT,
-						 .stamp = WEFT_SHM_FIRST_STAMP,
-						 .always_ring = true,
-						 .lane = (struct weft_shm_lane *)page,
-						 .pool = &port->pool,
-						 .opened = 1};
+	link->shm.out = weft_shm_writer_of(&port->pool, (struct weft_shm_lane *)page);
+	link->shm.out.always_ring = true;
 	link->shm.our_bit = port->next_bit++ % WEFT_SHM_BELLS;
 	port->pool.lanes++;
 	ours->lane = offset;
@@ -61,13 +54,8 @@ static int shm_meet(struct weft_link *link, const struct weft_greeting *theirs, 
 static void shm_adopt(struct weft_link *link)
 {
 	struct weft_shm_link *shm = &link->shm;
-	const uint8_t *page = (const uint8_t *)shm->their_lane;
 
-	shm->in = (struct weft_shm_reader){.cursor = page + sizeof(struct weft_shm_lane),
-					   .limit = page + FIRST_LIMIT,
-					   .stamp = WEFT_SHM_FIRST_STAMP,
-					   .lane = shm->their_lane,
-					   .pool = shm->their_pool};
+	shm->in = weft_shm_reader_of(shm->their_pool, shm->their_lane);
 	shm->out.always_ring = !shm->their_barriers || !shm->out.pool->barriers;
 	DL_APPEND2(link->port->shm.bells[shm->our_bit], shm, bell_prev, bell_next);
 	/* Sleepers have not asked this link for attention. */

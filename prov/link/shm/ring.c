@@ -3,14 +3,36 @@
 
 #include "base/clock.h"
 
-#define LARGEST_SEGMENT (64 * WEFT_KIB)
+/* Room for 64 KiB of chunks, with their words. */
+#define LARGEST_SEGMENT (68 * WEFT_KIB)
 /* Split among a port's lanes, this sets the size of a segment when the reader keeps up. */
 #define RESTING_BYTES WEFT_MIB
 #define SEGMENTS_IN_FLIGHT 8
 /* Small enough that the two copies overlap early, large enough to amortise a frame. */
 #define CHUNK_SIZE (8 * WEFT_KIB)
-#define WRITES_PER_TIMING 8
+/* A chunk that bypasses the caches also costs a fence, so it grows with its stream. */
+#define LONG_STREAM (96 * WEFT_KIB)
+#define FIRST_LIMIT (WEFT_SHM_PAGE - WEFT_CACHE_LINE)
 #define CHUNK_PADDING (WEFT_CACHE_LINE - WEFT_SHM_WORD)
+
+struct weft_shm_writer weft_shm_writer_of(struct weft_shm_pool *pool, struct weft_shm_lane *lane)
+{
+	return (struct weft_shm_writer){.cursor = (uint8_t *)(lane + 1),
+					.limit = (uint8_t *)lane + FIRST_LIMIT,
+					.stamp = WEFT_SHM_FIRST_STAMP,
+					.lane = lane,
+					.pool = pool,
+					.opened = 1};
+}
+
+struct weft_shm_reader weft_shm_reader_of(struct weft_shm_header *pool, struct weft_shm_lane *lane)
+{
+	return (struct weft_shm_reader){.cursor = (const uint8_t *)(lane + 1),
+					.limit = (const uint8_t *)lane + FIRST_LIMIT,
+					.stamp = WEFT_SHM_FIRST_STAMP,
+					.lane = lane,
+					.pool = pool};
+}
 
 void weft_shm_reclaim(struct weft_shm_writer *out)
 {
@@ -54,6 +76,7 @@ bool weft_shm_jump(struct weft_shm_link *link, size_t room)
 	jump.stamp = (out->stamp + (uint32_t)(uintptr_t)out->lane) * 0x9e3779b1u + 1;
 
 	uint8_t *segment = (uint8_t *)out->pool->header + jump.offset;
+	weft_bypass_review(&link->bypass, segment, jump.size);
 	weft_shm_clear(segment, jump.stamp);
 	memcpy(out->cursor + WEFT_SHM_WORD, &jump, sizeof(jump));
 	weft_shm_publish(out, (struct weft_frame){.size = sizeof(jump), .kind = WEFT_SHM_JUMP});
@@ -96,18 +119,30 @@ const uint8_t *weft_shm_peek_miss(struct weft_shm_link *link, struct weft_frame 
 	return NULL;
 }
 
+void weft_shm_gather(struct weft_shm_link *link, uint8_t *to, const struct iovec *parts,
+		     size_t count, size_t offset, size_t size)
+{
+	link->bypass.asked = true;
+	if (weft_bypass_applies(&link->bypass, size)) {
+		weft_bypass_gather(to, parts, count, offset, size);
+		return;
+	}
+	weft_take_slot(to, size);
+	weft_iov_gather(to, parts, count, offset, size);
+}
+
 static size_t write_chunks(struct weft_shm_link *link, const struct iovec *parts, size_t count)
 {
 	struct weft_shm_writer *out = &link->out;
 	size_t total = weft_iov_size(parts, count), done = 0;
+	size_t most = CHUNK_SIZE * (!link->bypass.chosen ? 1 : total < LONG_STREAM ? 2 : 4);
 
 	while (done < total) {
-		size_t size = weft_min(total - done, CHUNK_SIZE);
+		size_t size = weft_min(total - done, most);
 
 		if (!weft_shm_reserve(link, CHUNK_PADDING + size))
 			break;
-		weft_shm_take_lines(out->cursor, size);
-		weft_iov_gather(out->cursor + WEFT_CACHE_LINE, parts, count, done, size);
+		weft_shm_gather(link, out->cursor + WEFT_CACHE_LINE, parts, count, done, size);
 		weft_shm_commit(link, (struct weft_frame){.size = CHUNK_PADDING + size,
 							  .kind = WEFT_SHM_CHUNK});
 		done += size;
@@ -117,16 +152,13 @@ static size_t write_chunks(struct weft_shm_link *link, const struct iovec *parts
 
 size_t weft_shm_write(struct weft_shm_link *link, const struct iovec *parts, size_t count)
 {
-	if (link->streams++ % WRITES_PER_TIMING)
+	if (!weft_pace_times_write(&link->pace))
 		return write_chunks(link, parts, count);
 
 	uint64_t start = weft_now();
 	size_t size = write_chunks(link, parts, count);
 
-	/* An interruption can only lengthen a time, so a longer one is believed by degrees. */
-	if (size >= CHUNK_SIZE)
-		link->kib_time = weft_min((weft_now() - start) * WEFT_KIB / size,
-					  link->kib_time ? link->kib_time * 3 / 2 + 1 : UINT16_MAX);
+	weft_pace_note_write(&link->pace, size, weft_now() - start);
 	return size;
 }
 

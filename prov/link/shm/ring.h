@@ -3,6 +3,9 @@
 
 #include "base/iov.h"
 #include "link/frame.h"
+#include "link/shm/bypass.h"
+#include "link/shm/lines.h"
+#include "link/shm/pace.h"
 #include "link/shm/pool.h"
 
 #include <string.h>
@@ -10,8 +13,6 @@
 #include <sys/uio.h>
 
 #define WEFT_SHM_SEGMENTS 16
-/* Beyond this, the processor's own prefetching has caught on. */
-#define WEFT_SHM_PREFETCH_LIMIT (17 * WEFT_CACHE_LINE)
 
 struct weft_shm_segment {
 	uint32_t offset, size;
@@ -47,6 +48,8 @@ enum weft_shm_access {
 struct weft_shm_link {
 	struct weft_shm_reader in;
 	struct weft_shm_writer out;
+	struct weft_dialogue dialogue;
+	struct weft_bypass bypass;
 	/* The peer's end, from its greeting; `in` takes it over when the link opens. */
 	struct weft_shm_header *their_pool;
 	struct weft_shm_lane *their_lane;
@@ -56,20 +59,24 @@ struct weft_shm_link {
 	bool attention;		    /* What we last asked of the peer. */
 	bool corrupt;
 	enum weft_shm_access access;
-	uint32_t call_time; /* Of the shortest cross-process copy, in nanoseconds. */
-	uint32_t kib_time;  /* That writing a KiB of a stream has lately taken; 0 if unknown. */
-	uint32_t streams, choices;	   /* Counts that pace the measuring. */
+	struct weft_pace pace;
 	uint64_t seen_at;		   /* When its socket was last found up. */
 	struct weft_shm_mapping *mappings; /* One for each slot of the peer's heaps, or NULL. */
 	const uint8_t *swept_cursor;
 	struct weft_shm_link *bell_prev, *bell_next;
 };
 
+/* The ends of a new lane, which starts a page of zeros. */
+struct weft_shm_writer weft_shm_writer_of(struct weft_shm_pool *pool, struct weft_shm_lane *lane);
+struct weft_shm_reader weft_shm_reader_of(struct weft_shm_header *pool, struct weft_shm_lane *lane);
+
 bool weft_shm_jump(struct weft_shm_link *link, size_t room);
 void weft_shm_reclaim(struct weft_shm_writer *out);
 void weft_shm_ring(struct weft_shm_link *link);
 const uint8_t *weft_shm_peek_miss(struct weft_shm_link *link, struct weft_frame *frame);
 
+void weft_shm_gather(struct weft_shm_link *link, uint8_t *to, const struct iovec *parts,
+		     size_t count, size_t offset, size_t size);
 size_t weft_shm_write(struct weft_shm_link *link, const struct iovec *parts, size_t count);
 size_t weft_shm_read(struct weft_shm_link *link, const struct iovec *parts, size_t count);
 
@@ -81,22 +88,6 @@ WEFT_INLINE uint8_t *weft_shm_slot_end(const uint8_t *slot, size_t body_size)
 		return (uint8_t *)slot + WEFT_SHM_LEAST_SLOT;
 	return (uint8_t *)weft_align_up((uintptr_t)slot + WEFT_SHM_WORD + body_size,
 					WEFT_CACHE_LINE);
-}
-
-/* These fetch a slot's lines side by side, but for the first, which the reader polls. */
-WEFT_INLINE void weft_shm_take_lines(const uint8_t *slot, size_t size)
-{
-	for (size_t offset = WEFT_CACHE_LINE; offset < size + WEFT_CACHE_LINE;
-	     offset += WEFT_CACHE_LINE)
-		weft_prefetch_for_write(slot + offset);
-}
-
-WEFT_INLINE void weft_shm_fetch_lines(const uint8_t *slot, size_t body_size)
-{
-	size_t end = weft_min(WEFT_SHM_WORD + body_size, WEFT_SHM_PREFETCH_LIMIT);
-
-	for (size_t offset = WEFT_CACHE_LINE; offset < end; offset += WEFT_CACHE_LINE)
-		__builtin_prefetch(slot + offset);
 }
 
 WEFT_INLINE _Atomic uint64_t *weft_shm_word(const uint8_t *slot)
@@ -148,6 +139,8 @@ WEFT_INLINE uint8_t *weft_shm_reserve(struct weft_shm_link *link, size_t size)
 	if (weft_unlikely(!weft_shm_has_room(link, size)) &&
 	    !weft_shm_jump(link, WEFT_SHM_WORD + size))
 		return NULL;
+	if (WEFT_SHM_WORD + size > WEFT_CACHE_LINE && WEFT_SHM_WORD + size <= WEFT_BYPASS_LEAST)
+		weft_take_slot(link->out.cursor, WEFT_SHM_WORD + size);
 	return link->out.cursor + WEFT_SHM_WORD;
 }
 
@@ -159,8 +152,9 @@ WEFT_INLINE void weft_shm_commit(struct weft_shm_link *link, struct weft_frame f
 	weft_shm_publish(&link->out, frame);
 	link->out.cursor = next;
 	/* The next frame is likely as long, and will not have to wait for its lines. */
-	if (frame.size > WEFT_CACHE_LINE)
-		weft_shm_take_lines(next, weft_min(frame.size, WEFT_SHM_PREFETCH_LIMIT));
+	if (WEFT_SHM_WORD + frame.size > WEFT_LINES_POLLED &&
+	    !weft_bypass_applies(&link->bypass, frame.size))
+		weft_take_lines(next, weft_min(WEFT_SHM_WORD + frame.size, WEFT_LINES_FETCHED));
 	weft_shm_notify(link);
 }
 
@@ -180,6 +174,20 @@ WEFT_INLINE bool weft_shm_has_input(const struct weft_shm_link *link)
 	return weft_shm_load(&link->in, &frame);
 }
 
+/* The same for a loop that waits. */
+WEFT_INLINE bool weft_shm_listen(const struct weft_shm_link *link)
+{
+	weft_dialogue_listen(&link->dialogue, link->out.cursor, link->in.cursor);
+	return weft_shm_has_input(link);
+}
+
+/* Call as soon as a frame is seen at the cursor. */
+WEFT_INLINE void weft_shm_hear(struct weft_shm_link *link, struct weft_frame frame)
+{
+	weft_dialogue_hear(&link->dialogue, link->out.cursor, WEFT_SHM_WORD + frame.size);
+	weft_fetch_lines(link->in.cursor, WEFT_SHM_WORD + frame.size);
+}
+
 WEFT_INLINE bool weft_shm_fits(const struct weft_shm_reader *in, struct weft_frame frame)
 {
 	return weft_shm_slot_end(in->cursor, frame.size) <= in->limit;
@@ -189,7 +197,7 @@ WEFT_INLINE const uint8_t *weft_shm_peek(struct weft_shm_link *link, struct weft
 {
 	if (!weft_shm_load(&link->in, frame))
 		return NULL;
-	weft_shm_fetch_lines(link->in.cursor, frame->size);
+	weft_fetch_lines(link->in.cursor, WEFT_SHM_WORD + frame->size);
 	if (weft_likely(weft_shm_fits(&link->in, *frame)) && frame->kind != WEFT_SHM_JUMP)
 		return link->in.cursor + WEFT_SHM_WORD;
 

@@ -8,10 +8,7 @@
 
 #include <unistd.h>
 
-/* In nanoseconds: agreeing on a split copy, and each KiB of it. */
-#define HANDSHAKE_TIME 500
-#define SPLIT_KIB_TIME 40
-#define CHOICES_PER_TRIAL 64
+#define SURELY_FITS (64 * WEFT_KIB)
 
 static uint32_t time_call(pid_t pid, const struct iovec *ours, const struct iovec *theirs)
 {
@@ -46,27 +43,23 @@ bool weft_shm_probe(struct weft_link *link)
 		weft_info(EP_DATA, "large transfers with %s go through the ring: %s",
 			  weft_socket_text(&link->identity.socket).text, obstacle);
 	else
-		shm->call_time = time_call(shm->pid, &ours, &theirs);
+		shm->pace.call = time_call(shm->pid, &ours, &theirs);
 	shm->access = obstacle ? WEFT_SHM_DENIED : WEFT_SHM_ALLOWED;
 	return !obstacle;
 }
 
-/* The ring's speed depends on whether the two cores share a cache, and varies fourfold. */
 bool weft_link_prefers_ring(struct weft_link *link, size_t size)
 {
 	struct weft_shm_link *shm = &link->shm;
 
-	if (size <= WEFT_SHM_RING_SIZES || (link->open && !weft_link_can_copy(link)))
+	if (size <= WEFT_PACE_RING_SIZES || (link->open && !weft_link_can_copy(link)))
 		return true;
-	if (size > WEFT_SHM_EITHER_SIZES)
+	if (size > WEFT_PACE_EITHER_SIZES)
 		return false;
-
-	size_t kib = size / WEFT_KIB;
-	if (kib * shm->kib_time <= shm->call_time + HANDSHAKE_TIME + kib * SPLIT_KIB_TIME)
-		return true;
-	/* Now and then the ring gets another chance, and is timed. */
-	shm->streams = 0;
-	return !(++shm->choices % CHOICES_PER_TRIAL);
+	/* What the ring cannot take at once would wait for our next call. */
+	if (size > SURELY_FITS && (!link->open || weft_shm_reader_lags(shm)))
+		return false;
+	return weft_pace_prefers_ring(&shm->pace, size);
 }
 
 static bool is_mapped(struct weft_link *link, const struct iovec *theirs, size_t count)
@@ -143,10 +136,14 @@ bool weft_link_copy(struct weft_link *link, const struct weft_iov *ours,
 {
 	weft_order_accesses();
 
-	bool copied = is_mapped(link, theirs->parts, theirs->count)
-			      ? copy_mapped(link, ours, theirs, direction)
-			      : copy_by_kernel(link, ours, theirs, direction);
+	uint64_t start = weft_now();
+	bool mapped = is_mapped(link, theirs->parts, theirs->count);
+	bool copied = mapped ? copy_mapped(link, ours, theirs, direction)
+			     : copy_by_kernel(link, ours, theirs, direction);
 
+	if (copied)
+		weft_pace_note_copy(&link->shm.pace, weft_iov_size(ours->parts, ours->count),
+				    weft_now() - start, !mapped);
 	/* What was read counts only if the peer had not yet taken its buffers back. */
 	atomic_thread_fence(memory_order_acquire);
 	return copied && (direction == WEFT_PUSH || !atomic_load(&link->shm.in.lane->closed));

@@ -27,10 +27,6 @@ static inline bool weft_link_can_copy(struct weft_link *link)
 	return link->shm.access == WEFT_SHM_ALLOWED || weft_shm_probe(link);
 }
 
-/* Up to the first size the ring is always used, and above the second only if it must be. */
-#define WEFT_SHM_RING_SIZES (16 * WEFT_KIB)
-#define WEFT_SHM_EITHER_SIZES (64 * WEFT_KIB)
-
 /* Whether these bytes should go through the ring, and not be copied straight by both sides. */
 bool weft_link_prefers_ring(struct weft_link *link, size_t size);
 
