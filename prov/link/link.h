@@ -71,7 +71,7 @@ struct weft_link {
 	const struct weft_link_ops *_Atomic ops; /* Verbs may take over before the link opens. */
 	struct weft_port *port;
 	struct weft_verbs_pair *verbs;
-	uint64_t direct_bytes; /* Lent or fetched. */
+	uint64_t direct_bytes; /* Those that passed through no buffer of the link's. */
 
 	/* Set by the greeting. */
 	struct weft_identity identity;

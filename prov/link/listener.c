@@ -374,16 +374,14 @@ int weft_listener_init(struct weft_listener *listener, const struct weft_listen_
 int weft_listener_start(struct weft_listener *listener,
 			int (*called)(struct weft_listener *listener, struct weft_caller *caller))
 {
-	int ret = 0;
-
+	if (!listener->hello_kind)
+		return 0;
 	weft_service_lock();
 	listener->called = called;
-	if (listener->hello_kind && listener->timer.watch.fd < 0)
-		ret = weft_timer_open(&listener->timer, tick);
-	if (listener->hello_kind && !ret)
-		ret = keep_reserve(listener);
-	if (listener->hello_kind && !ret)
-		ret = poll_sockets(listener);
+
+	int ret = listener->timer.watch.fd < 0 ? weft_timer_open(&listener->timer, tick) : 0;
+	if (!ret)
+		ret = keep_reserve(listener) ?: poll_sockets(listener);
 	weft_service_unlock();
 	return ret ? weft_refuse(-ret, EP_CTRL, "cannot take calls: %s", strerror(-ret)) : 0;
 }

@@ -136,6 +136,12 @@ struct weft_fault weft_conn_fault(const struct weft_conn *conn)
 	return (struct weft_fault){conn->link.error, conn->link.cause, conn->peer, 0};
 }
 
+void weft_conn_add_traffic(const struct weft_conn *conn, struct weft_traffic *total)
+{
+	weft_traffic_add(total, &conn->traffic);
+	total->direct_bytes += conn->link.direct_bytes;
+}
+
 void weft_conn_free_if_unused(struct weft_conn *conn)
 {
 	if (!conn->closed || conn->held)
@@ -169,8 +175,7 @@ void weft_conn_close(struct weft_conn *conn, const struct weft_fault *fault)
 	}
 	weft_unexpected_drop_unfinished(conn);
 
-	conn->traffic.direct_bytes += conn->link.direct_bytes;
-	weft_traffic_add(&station->past_traffic[conn->link.kind], &conn->traffic);
+	weft_conn_add_traffic(conn, &station->past_traffic[conn->link.kind]);
 	DL_DELETE(station->conns, conn);
 	DL_DELETE2(peer->conns, conn, peer_prev, peer_next);
 	weft_succession_review(peer);

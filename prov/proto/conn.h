@@ -51,8 +51,8 @@ struct weft_conn {
 	bool closed;	     /* It lingers for its unexpected messages. */
 	bool envelopes_only; /* As the peer asked. */
 	size_t credit;
-	size_t promised, renew_at; /* The peer's credit. */
-	struct weft_traffic traffic;
+	size_t promised, renew_at;   /* The peer's credit. */
+	struct weft_traffic traffic; /* The link counts the direct bytes. */
 	struct weft_inflow inflow;
 	uint32_t acks_owed;
 	struct weft_mapped_window last_window;
@@ -144,5 +144,6 @@ struct weft_fault weft_conn_fault(const struct weft_conn *conn);
 /* Fails its operations. It may be freed. */
 void weft_conn_close(struct weft_conn *conn, const struct weft_fault *fault);
 void weft_conn_free_if_unused(struct weft_conn *conn);
+void weft_conn_add_traffic(const struct weft_conn *conn, struct weft_traffic *total);
 /* The frames that closing would lose, of those that someone relies on. */
 size_t weft_conn_debts(const struct weft_conn *conn);

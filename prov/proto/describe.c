@@ -157,9 +157,8 @@ static void tour_peer(struct tour *tour, const struct weft_peer *peer, const voi
 			state = state_of(&conn);
 			pid = weft_link_is_local(&conn.link) ? conn.link.shm.pid : 0;
 		}
-		conn.traffic.direct_bytes += conn.link.direct_bytes;
-		weft_traffic_add(&traffic, &conn.traffic);
-		weft_traffic_add(&tour->traffic[conn.link.kind], &conn.traffic);
+		weft_conn_add_traffic(&conn, &traffic);
+		weft_conn_add_traffic(&conn, &tour->traffic[conn.link.kind]);
 		tour_conn(tour, &conn, name);
 	}
 	start_row(tour, WEFT_TABLE_PEERS);

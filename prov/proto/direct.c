@@ -89,7 +89,7 @@ enum weft_way weft_direct(struct weft_conn *conn, const struct weft_access *acce
 	if (weft_unlikely(way != WEFT_WAS_DIRECT))
 		return way;
 	weft_count_access(conn, access);
-	conn->traffic.direct_bytes += access->size;
+	conn->link.direct_bytes += access->size;
 	if (direct->noticed)
 		weft_direct_notice(conn, access);
 	return way;

@@ -98,7 +98,7 @@ WEFT_INLINE bool weft_direct_again(struct weft_conn *conn, const struct weft_acc
 	weft_link_leave(&conn->link);
 	if (weft_likely(done)) {
 		weft_count_access(conn, access);
-		conn->traffic.direct_bytes += access->size;
+		conn->link.direct_bytes += access->size;
 	}
 	return done;
 }

@@ -269,7 +269,7 @@ static void finish(struct weft_op *op)
 		conn->shares_used &= ~(1U << copy->slot);
 	}
 	if (!copy->failed)
-		conn->traffic.direct_bytes += copy->size;
+		conn->link.direct_bytes += copy->size;
 	weft_buffer_fini(&copy->theirs);
 	if (op->role == WEFT_RECEIVING)
 		weft_receive_copied(op, !copy->failed);
