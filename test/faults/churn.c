@@ -41,7 +41,7 @@ static void start_worker(struct conductor *conductor, int slot)
 	conductor->pids[slot] = spawn();
 	if (conductor->pids[slot])
 		return;
-	if (conductor->rank->config->direct_copies)
+	if (conductor->rank->config == &link_configs[CONFIG_SHM])
 		conductor->rank->config->enter();
 	churn_work(conductor->rank, conductor->churn, slot, life, seed);
 	rank_fini(conductor->rank);

@@ -8,8 +8,8 @@
 #define STRANGER BYSTANDER
 /* The most that a listener keeps waiting for their hello. */
 #define CALLER_LIMIT 512
-/* What the links between the other two ranks may take, at their busiest. */
-#define GENUINE_DESCRIPTORS 8
+/* What the links between the other two ranks may take, at their busiest, with a device. */
+#define GENUINE_DESCRIPTORS 16
 
 static enum weft_link_kind kind_of(const struct rank *self)
 {

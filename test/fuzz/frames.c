@@ -1,120 +1,14 @@
-/* A proven peer that sends anything, over a socket or in its ring, to operations in every state. */
-#include "subject.h"
-
-#include "link/shm/layout.h"
-
-#include <rdma/fi_atomic.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#define LANE_OFFSET sizeof(struct weft_shm_header)
-
-enum operation {
-	SHORT_RECEIVE,
-	LONG_RECEIVE,
-	MULTI_RECEIVE,
-	ACKED_SEND,
-	HELD_SEND,
-	WRITE,
-	SHORT_READ,
-	LONG_READ,
-	FETCH,
-	OPERATIONS
-};
+/* A proven peer that sends anything, over a socket or in its ring. */
+#include "bout.h"
 
 static const size_t sizes[OPERATIONS] = {5, 9000, 200, 8, 300, 5000, 3, 4100, 1};
-
-struct bout {
-	int socket;
-	struct weft_link *link;
-	uint8_t *buffers[OPERATIONS];
-	struct ticket tickets[OPERATIONS];
-};
-
-static ssize_t post(enum operation operation, uint8_t *buffer, struct ticket *ticket)
-{
-	struct iovec whole = {buffer, sizes[operation]};
-	struct fi_msg message = {&whole, NULL, 1, OPPONENT, ticket, 0};
-	struct fid_ep *ep = subject.ep;
-
-	switch (operation) {
-	case SHORT_RECEIVE:
-	case LONG_RECEIVE:
-		return fi_trecv(ep, buffer, whole.iov_len, NULL, FI_ADDR_UNSPEC, operation, ~1ULL,
-				ticket);
-	case MULTI_RECEIVE:
-		ticket->many = true;
-		return fi_recvmsg(ep, &message, FI_MULTI_RECV);
-	case ACKED_SEND:
-		return fi_sendmsg(ep, &message, FI_DELIVERY_COMPLETE);
-	case HELD_SEND:
-		return fi_sendmsg(ep, &message, FI_MATCH_COMPLETE);
-	case WRITE:
-		return fi_write(ep, buffer, whole.iov_len, NULL, OPPONENT, 0, 0, ticket);
-	case FETCH:
-		return fi_fetch_atomic(ep, buffer, 1, NULL, buffer, NULL, OPPONENT, 0, 0, FI_UINT8,
-				       FI_SUM, ticket);
-	default:
-		return fi_read(ep, buffer, whole.iov_len, NULL, OPPONENT, 0, 0, ticket);
-	}
-}
-
-static void post_up_to(struct bout *bout, enum operation first, enum operation last)
-{
-	for (enum operation i = first; i <= last; i++) {
-		if (!bout->tickets[i].pending)
-			require(!post(i, bout->buffers[i], ticket_for(&bout->tickets[i])));
-	}
-}
-
-/* Takes over `pool`. */
-static void begin(struct bout *bout, enum weft_link_kind kind, int pool, uint8_t plan)
-{
-	struct weft_caller *caller = malloc(sizeof(*caller));
-	struct weft_port *port = &subject.station->port;
-	int pair[2];
-
-	require(caller);
-	require(!socketpair(AF_UNIX,
-			    SOCK_NONBLOCK | SOCK_CLOEXEC |
-				    (kind == WEFT_LINK_SHM ? SOCK_SEQPACKET : SOCK_STREAM),
-			    0, pair));
-	*caller = (struct weft_caller){
-		.kind = kind,
-		.hello = {.greeting = {.identity = weft_address_identity(&subject.opponent),
-				       .lane = LANE_OFFSET},
-			  .fd = pool}};
-	require(!weft_watch_open(&caller->socket, pair[0], 0, NULL));
-	require(!weft_port_admit(port, caller, NULL));
-	*bout = (struct bout){.socket = pair[1], .link = port->links->prev};
-	subject_poll();
-	for (size_t i = 0; i < OPERATIONS; i++)
-		bout->buffers[i] = calloc(1, sizes[i]);
-	if (plan & 1)
-		post_up_to(bout, SHORT_RECEIVE, MULTI_RECEIVE);
-	post_up_to(bout, ACKED_SEND, FETCH);
-	if (plan & 2)
-		fi_cancel(&subject.ep->fid, &bout->tickets[HELD_SEND]);
-}
-
-static void end(struct bout *bout)
-{
-	close(bout->socket);
-	for (size_t i = 0; i < OPERATIONS; i++) {
-		if (i <= MULTI_RECEIVE)
-			fi_cancel(&subject.ep->fid, &bout->tickets[i]);
-		subject_await(&bout->tickets[i]);
-		free(bout->buffers[i]);
-	}
-	subject_recover();
-}
 
 void fuzz_frames(struct input input)
 {
 	uint8_t plan = take_byte(&input), cut = take_byte(&input);
-	struct bout bout;
+	struct bout bout = {.sizes = sizes};
 
-	begin(&bout, WEFT_LINK_TCP, -1, plan);
+	bout_begin(&bout, plan);
 
 	const struct input halves[] = {take(&input, input.size * cut / UINT8_MAX),
 				       take(&input, SIZE_MAX)};
@@ -123,14 +17,14 @@ void fuzz_frames(struct input input)
 	for (size_t i = 0; i < count_of(halves); i++) {
 		send(bout.socket, halves[i].bytes, halves[i].size, MSG_NOSIGNAL);
 		subject_poll();
-		post_up_to(&bout, SHORT_RECEIVE, MULTI_RECEIVE);
+		bout_post(&bout, SHORT_RECEIVE, MULTI_RECEIVE);
 	}
 	/* Enough to finish a stream that a short input has begun. */
 	if (plan & 4) {
 		send(bout.socket, zeros, sizeof(zeros), MSG_NOSIGNAL);
 		subject_poll();
 	}
-	end(&bout);
+	bout_end(&bout);
 }
 
 /* Each header and body of the input goes where the reader will look for it. */
@@ -162,15 +56,13 @@ static void lay_out_frames(uint8_t *pool, struct input input)
 
 void fuzz_ring(struct input input)
 {
-	int fd = weft_sealed_memfd("opponent", WEFT_SHM_POOL_SIZE);
-	uint8_t *pool = weft_map_shared(fd, WEFT_SHM_POOL_SIZE);
 	uint8_t plan = take_byte(&input), scribble = take_byte(&input);
-	struct bout bout;
+	struct bout bout = bout_with_pool(sizes);
+	uint8_t *pool = bout.pool;
 
-	require(pool);
 	/* So that our accesses go by frames. */
 	((struct weft_shm_header *)pool)->omitted = 1;
-	begin(&bout, WEFT_LINK_SHM, fd, plan);
+	bout_begin(&bout, plan);
 
 	/* The peer can write to our lane's counters too. A mark there would only make us wait. */
 	struct weft_shm_lane *ours = bout.link->shm.out.lane;
@@ -186,8 +78,7 @@ void fuzz_ring(struct input input)
 	send(bout.socket, "", 1, MSG_NOSIGNAL);
 	weft_port_poll_sockets(&subject.station->port);
 	subject_poll();
-	post_up_to(&bout, SHORT_RECEIVE, MULTI_RECEIVE);
+	bout_post(&bout, SHORT_RECEIVE, MULTI_RECEIVE);
 	subject_poll();
-	end(&bout);
-	munmap(pool, WEFT_SHM_POOL_SIZE);
+	bout_end(&bout);
 }

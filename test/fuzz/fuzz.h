@@ -21,6 +21,7 @@ void take_into(struct input *input, void *object, size_t size);
 uint8_t take_byte(struct input *input);
 
 void fuzz_addresses(struct input input);
+void fuzz_copies(struct input input);
 void fuzz_frames(struct input input);
 void fuzz_greeting(struct input input);
 void fuzz_ring(struct input input);

@@ -13,6 +13,7 @@ static const struct target {
 	const char *name;
 	void (*run)(struct input input);
 } targets[] = {{"addresses", fuzz_addresses},
+	       {"copies", fuzz_copies},
 	       {"frames", fuzz_frames},
 	       {"greeting", fuzz_greeting},
 	       {"ring", fuzz_ring}};
@@ -54,7 +55,7 @@ static const struct target *chosen_target(void)
 	for (size_t i = 0; name && i < count_of(targets); i++)
 		if (strcmp(name, targets[i].name) == 0)
 			return &targets[i];
-	fprintf(stderr, "FUZZ_TARGET must be addresses, frames, greeting or ring\n");
+	fprintf(stderr, "FUZZ_TARGET must be addresses, copies, frames, greeting or ring\n");
 	_Exit(EXIT_FAILURE);
 }
 

@@ -2,11 +2,14 @@
 #include "link/verbs/choice.h"
 
 #include "base/log.h"
+#include "base/system.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define PARTITION_MASK 0x7fff
 #define UNKNOWN_DISTANCE 255
@@ -25,6 +28,7 @@ struct search {
 	const struct weft_verbs_settings *settings;
 	struct in6_addr home;
 	const char *obstacle;
+	int error; /* Of a call that failed. */
 
 	struct ibv_context *context; /* Of the best port so far. */
 	struct weft_verbs_choice choice;
@@ -121,11 +125,19 @@ static bool choose_partition(int wanted, struct ibv_context *context,
 	return false;
 }
 
+static bool succeeds(struct search *search, int error)
+{
+	if (error)
+		search->error = error;
+	return !error;
+}
+
 static void consider_port(struct search *search, struct ibv_context *context, uint8_t number)
 {
 	struct weft_verbs_choice choice = {.port_number = number};
 
-	if (ibv_query_port(context, number, &choice.port) || choice.port.state != IBV_PORT_ACTIVE)
+	if (!succeeds(search, ibv_query_port(context, number, &choice.port)) ||
+	    choice.port.state != IBV_PORT_ACTIVE)
 		return;
 
 	enum gid_rank rank = choose_gid(search, context, &choice);
@@ -159,10 +171,10 @@ static void consider_device(struct search *search, struct ibv_device *device)
 	struct ibv_context *context = ibv_open_device(device);
 
 	if (!context) {
-		search->obstacle = "the device cannot be opened; see to /dev/infiniband";
+		search->error = errno;
 		return;
 	}
-	if (!ibv_query_device(context, &limits)) {
+	if (succeeds(search, ibv_query_device(context, &limits))) {
 		for (int number = 1; number <= limits.phys_port_cnt; number++) {
 			if (!wanted->number || wanted->number == number)
 				consider_port(search, context, number);
@@ -182,13 +194,31 @@ static struct in6_addr as_gid(const union weft_socket_address *address)
 	return gid;
 }
 
+/* The library takes a want of descriptors for a want of devices. */
+static struct ibv_device **list_devices(struct search *search, int *count)
+{
+	struct ibv_device **devices = NULL;
+	int spare[2];
+
+	if (weft_new_fd(pipe2(spare, O_CLOEXEC)) >= 0) {
+		close(spare[0]);
+		close(spare[1]);
+		devices = ibv_get_device_list(count);
+	}
+
+	int error = errno;
+	if (!devices && access("/dev/infiniband", F_OK) == 0)
+		search->error = error;
+	return devices;
+}
+
 struct ibv_context *weft_verbs_choose(const struct weft_verbs_settings *settings,
 				      const union weft_socket_address *home,
 				      struct weft_verbs_choice *choice, const char **obstacle)
 {
 	struct search search = {.settings = settings, .home = as_gid(home)};
 	int count = 0;
-	struct ibv_device **devices = ibv_get_device_list(&count);
+	struct ibv_device **devices = list_devices(&search, &count);
 
 	if (*settings->device.device)
 		search.obstacle = "FI_WEFT_VERBS_DEVICE names no active port";
@@ -201,6 +231,7 @@ struct ibv_context *weft_verbs_choose(const struct weft_verbs_settings *settings
 			  search.choice.port_number, search.context->device->name,
 			  search.choice.gid_index);
 	*choice = search.choice;
-	*obstacle = search.obstacle;
+	choice->error = search.error;
+	*obstacle = search.error ? "a device in /dev/infiniband cannot be opened" : search.obstacle;
 	return search.context;
 }

@@ -11,6 +11,7 @@ struct weft_verbs_choice {
 	uint16_t pkey_index;
 	union ibv_gid gid;
 	struct ibv_port_attr port;
+	int error; /* Of the call that failed, if that is the obstacle. */
 };
 
 /*

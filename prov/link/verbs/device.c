@@ -2,6 +2,7 @@
 #include "link/verbs/device.h"
 
 #include "base/log.h"
+#include "base/system.h"
 #include "link/verbs/verbs.h"
 
 #include <fcntl.h>
@@ -82,12 +83,11 @@ static void events_ready(struct weft_watch *watch, uint32_t events)
 
 static int watch_events(struct weft_verbs_device *device)
 {
-	int fd = fcntl(device->context->async_fd, F_DUPFD_CLOEXEC, 0);
+	int fd = fcntl(device->context->async_fd, F_SETFL, O_NONBLOCK)
+			 ? -errno
+			 : weft_new_fd(fcntl(device->context->async_fd, F_DUPFD_CLOEXEC, 0));
 
-	if (fd < 0)
-		return -errno;
-	fcntl(fd, F_SETFL, O_NONBLOCK);
-	return weft_watch_open(&device->events, fd, EPOLLIN, events_ready);
+	return fd < 0 ? fd : weft_watch_open(&device->events, fd, EPOLLIN, events_ready);
 }
 
 static void print_report(const struct weft_verbs_device *device)

@@ -14,6 +14,7 @@
 #define LEAST_DEPTH 16
 #define REFILL_BATCH 8
 #define POLL_BATCH 16
+#define RETRY_TIME WEFT_SECOND
 
 void weft_verbs_complain(const char *format, ...)
 {
@@ -235,7 +236,9 @@ static struct weft_verbs_hub *hub_open(struct weft_port *port)
 		&port->settings->verbs, &port->listener.address.socket, &choice, &obstacle);
 
 	if (!context) {
-		if (obstacle)
+		if (choice.error)
+			weft_verbs_complain("%s: %s", obstacle, strerror(choice.error));
+		else if (obstacle)
 			weft_verbs_complain("%s", obstacle);
 		return NULL;
 	}
@@ -272,9 +275,12 @@ struct weft_verbs_hub *weft_verbs_hub_of(struct weft_port *port)
 {
 	struct weft_verbs_port *verbs = &port->verbs;
 
-	if (!verbs->tried && port->settings->links[WEFT_LINK_VERBS])
-		verbs->hub = hub_open(port);
-	verbs->tried = true;
+	if (verbs->hub || !port->settings->links[WEFT_LINK_VERBS] || weft_now() < verbs->retry_at)
+		return verbs->hub;
+	verbs->hub = hub_open(port);
+	/* A shortage may pass. Where TCP stands in, not every new link should pay for a try. */
+	if (port->settings->links[WEFT_LINK_TCP])
+		verbs->retry_at = weft_now() + RETRY_TIME;
 	return verbs->hub;
 }
 

@@ -163,7 +163,10 @@ static void offer(struct weft_verbs_pair *pair, const void *bytes)
 	pair->header.flags |= WEFT_VERBS_OFFERS;
 }
 
-/* Soft-RoCE can stall when it resends a message that has a bind behind it. */
+/*
+ * When Soft-RoCE resends a message, it repeats the binds queued behind it. The second bind fails,
+ * and the pair then stops without an error.
+ */
 static bool has_drained(struct weft_verbs_pair *pair)
 {
 	if (pair->retired < pair->posted && pair->signalled < pair->posted &&

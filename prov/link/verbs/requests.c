@@ -1,4 +1,5 @@
 /* The send queue. Requests complete in order, so a signalled one speaks for all before it. */
+#include "base/log.h"
 #include "link/verbs/pair.h"
 
 /* One step posts at most a window and a message, and `filling` must always have its place. */
@@ -24,8 +25,12 @@ void weft_pair_post(struct weft_verbs_pair *pair, struct ibv_send_wr *request,
 	if (request->send_flags & IBV_SEND_SIGNALED)
 		pair->signalled = pair->posted;
 	request->wr_id = pair->posted << 1 | WEFT_SEND_QUEUE_MARK;
-	if (!pair->error && ibv_post_send(pair->qp, request, &refused))
-		weft_pair_fail(pair, FI_EIO, "the device refused a work request");
+
+	int error = pair->error ? 0 : ibv_post_send(pair->qp, request, &refused);
+	if (!error)
+		return;
+	weft_info(EP_DATA, "cannot post a work request: %s", strerror(error));
+	weft_pair_fail(pair, FI_EIO, "the device refused a work request");
 }
 
 void weft_pair_probe(struct weft_verbs_pair *pair)

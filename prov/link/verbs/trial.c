@@ -160,7 +160,7 @@ bool weft_verbs_try(struct weft_link *link, const struct weft_verbs_card *theirs
 					  .data = data ? *data : (struct weft_greeting_data){0}};
 	link->socket.ready = socket_ready;
 	if (weft_watch_change(&link->socket, EPOLLIN)) {
-		weft_link_end(link, errno, "the kernel cannot watch another socket");
+		weft_link_end(link, errno, "no memory to watch its socket");
 		return true;
 	}
 	if (!link->dialed)

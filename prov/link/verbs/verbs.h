@@ -14,7 +14,8 @@
 struct weft_verbs_port {
 	size_t link_count;	    /* The open ones. */
 	struct weft_verbs_hub *hub; /* Made for the first network link, under the service lock. */
-	bool tried, was_armed;
+	uint64_t retry_at;
+	bool was_armed;
 };
 
 /* These three under the service lock. `theirs` is NULL for the dialer, who speaks first. */

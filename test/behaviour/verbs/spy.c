@@ -1,7 +1,7 @@
 /* The program exports these ibv_ functions, so the plugin calls them in place of the library's. */
 #include "spy.h"
 
-#include "../harness/expect.h"
+#include "../harness/op.h"
 
 #include <dlfcn.h>
 
@@ -27,7 +27,17 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 	return error;
 }
 
-static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
+static void do_damage(struct ibv_sge *message)
+{
+	const struct damage *damage = spy.damage;
+
+	((uint8_t *)message->addr)[damage->offset] = damage->value;
+	message->length = damage->length ?: message->length;
+	spy.damage = NULL;
+}
+
+static int spied_post_send(struct ibv_qp *qp, struct ibv_send_wr *request,
+			   struct ibv_send_wr **refused)
 {
 	spy.posts++;
 	spy.signalled_posts += !!(request->send_flags & IBV_SEND_SIGNALED);
@@ -38,6 +48,8 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_
 		spy.read = *request;
 		spy.read_into = *request->sg_list;
 	}
+	if (spy.damage && request->opcode == IBV_WR_SEND && request->sg_list->length > SMALL)
+		do_damage(request->sg_list);
 	return real_post_send(qp, request, refused);
 }
 
@@ -48,9 +60,9 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
 		errno = EINVAL;
 		return NULL;
 	}
-	if (spy.watch_posts && pd->context->ops.post_send != post_send) {
+	if (spy.watch_posts && pd->context->ops.post_send != spied_post_send) {
 		real_post_send = pd->context->ops.post_send;
-		pd->context->ops.post_send = post_send;
+		pd->context->ops.post_send = spied_post_send;
 	}
 
 	struct ibv_qp *qp = REAL(ibv_create_qp)(pd, qp_init_attr);

@@ -4,12 +4,20 @@
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 
+struct damage {
+	size_t offset; /* of a byte to set */
+	uint8_t value;
+	uint32_t length; /* to cut the message to, or 0 */
+};
+
 extern struct spy {
 	/* A test may set these before its rank opens. */
 	bool feeble;	  /* short queues and no inline data */
 	bool windowless;  /* no memory windows */
 	bool misaddress;  /* packets go to a queue pair that does not exist */
 	bool watch_posts; /* fills in the last group; for one thread only */
+	/* With watch_posts: alters the next message that has a payload, and is then cleared. */
+	const struct damage *_Atomic damage;
 
 	struct ibv_qp *first_pair;
 	struct ibv_qp_attr path; /* of the latest pair that was connected */

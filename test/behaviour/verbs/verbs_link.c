@@ -245,6 +245,40 @@ VERBS_TEST(asynchronous_error_fails_that_peer_alone, .ranks = 3)
 	expect_one_peer_lost(self, doomed, "catastrophic");
 }
 
+VERBS_TEST(malformed_message_costs_that_link_alone, .ranks = 3, .prepare = watch_posts)
+{
+	/* A message starts with its credits, its flags, and at byte 8 a frame's size and kind. */
+	static const struct damage damages[] = {
+		{.offset = 1, .value = 0x7f},  /* credits that were never spent */
+		{.offset = 2, .value = 1},     /* an offer in the midst of a frame */
+		{.offset = 2, .value = 2},     /* an answer to no offer */
+		{.offset = 9, .value = 0x10},  /* a frame longer than its message */
+		{.offset = 10, .value = 0x70}, /* no such kind */
+		{.length = 3},		       /* part of a header */
+		{.length = 10}};	       /* part of a frame's */
+	struct message survivor = MESSAGE(.size = LARGE, .tag = 7);
+
+	if (self->id == BYSTANDER)
+		post_send(self, RECEIVER, survivor);
+	for (size_t i = 0; i < ARRAY_SIZE(damages); i++) {
+		flush(self, SENDER, RECEIVER);
+		barrier(self);
+		if (self->id == SENDER) {
+			spy.damage = &damages[i];
+			expect_peer_error(
+				post_send(self, RECEIVER,
+					  MESSAGE(.size = SMALL, .flags = FI_DELIVERY_COMPLETE)),
+				published_address(self, RECEIVER));
+		}
+		barrier(self);
+	}
+	if (self->id != RECEIVER)
+		return;
+	expect_logged(self->board, RECEIVER, "malformed");
+	finish(post_receive(self, BYSTANDER, survivor));
+	expect_nothing_waiting(self);
+}
+
 /* The socket stays healthy, so only the device can tell. */
 VERBS_TEST(a_path_that_goes_silent_times_out, .ranks = 3, .setting = {"FI_WEFT_PEER_TIMEOUT", "2"})
 {
