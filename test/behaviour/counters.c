@@ -146,8 +146,10 @@ COUNTER_TEST(failures_count_as_errors_and_end_a_wait)
 	}
 	expect_equal(fi_cntr_readerr(counter), 1);
 	expect_equal(fi_cntr_read(counter), before);
-	expect(await_end(op)->entry.err);
-	expect_error(op, op->completion.entry.err);
+	if (self->id == INITIATOR)
+		expect_error(op, FI_EACCES);
+	else
+		expect_message(op, sent);
 	if (self->id == SENDER)
 		post_send(self, RECEIVER, sent);
 }
