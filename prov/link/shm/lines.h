@@ -13,6 +13,8 @@
 #define WEFT_LINES_POLLED (10 * WEFT_CACHE_LINE)
 /* Beyond this, the processor's own prefetching has caught on. */
 #define WEFT_LINES_FETCHED (17 * WEFT_CACHE_LINE)
+/* A stream's writer takes lines this far ahead. Further ones get taken back by the reader. */
+#define WEFT_LINES_LEAD (6 * WEFT_CACHE_LINE)
 
 /* What a link's last exchange suggests of its next. */
 struct weft_dialogue {
@@ -50,6 +52,18 @@ WEFT_INLINE void weft_dialogue_hear(struct weft_dialogue *dialogue, const uint8_
 	*dialogue = (struct weft_dialogue){output, length};
 	if (length <= WEFT_LINES_PREPARED)
 		weft_take_slot(output, length);
+}
+
+/* After publishing a slot. The next is likely as long, and need not wait for its lines. */
+WEFT_INLINE void weft_dialogue_speak(const struct weft_dialogue *dialogue, const uint8_t *slot,
+				     size_t length)
+{
+	size_t taken = weft_min(length, WEFT_LINES_FETCHED);
+
+	if (length > WEFT_LINES_POLLED)
+		weft_take_lines(slot + length, taken);
+	if (dialogue->answer != slot && taken == length)
+		weft_take_slot(slot + WEFT_LINES_LEAD, length);
 }
 
 /* Polls all the lines of the answer that output is likely to get, so that they cross together. */

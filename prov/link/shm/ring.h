@@ -150,11 +150,9 @@ WEFT_INLINE void weft_shm_commit(struct weft_shm_link *link, struct weft_frame f
 
 	weft_shm_clear(next, link->out.stamp);
 	weft_shm_publish(&link->out, frame);
+	if (!weft_bypass_applies(&link->bypass, frame.size))
+		weft_dialogue_speak(&link->dialogue, link->out.cursor, next - link->out.cursor);
 	link->out.cursor = next;
-	/* The next frame is likely as long, and will not have to wait for its lines. */
-	if (WEFT_SHM_WORD + frame.size > WEFT_LINES_POLLED &&
-	    !weft_bypass_applies(&link->bypass, frame.size))
-		weft_take_lines(next, weft_min(WEFT_SHM_WORD + frame.size, WEFT_LINES_FETCHED));
 	weft_shm_notify(link);
 }
 
