@@ -95,6 +95,11 @@ void weft_shm_answer_doorbell(struct weft_shm_port *shm)
 		activate_with_input(shm, __builtin_ctzll(bits), polling);
 }
 
+static bool is_drained(const struct weft_link *link)
+{
+	return !link->ended && !weft_shm_has_input(&link->shm);
+}
+
 /* A quiet link is asked to ring at one sweep, and parked at the next. */
 static void park_quiet_links(struct weft_shm_port *shm)
 {
@@ -105,8 +110,7 @@ static void park_quiet_links(struct weft_shm_port *shm)
 		if (!weft_link_is_local(link))
 			continue;
 
-		bool quiet = link->shm.swept_cursor == link->shm.in.cursor && !link->ended &&
-			     !weft_shm_has_input(&link->shm);
+		bool quiet = link->shm.swept_cursor == link->shm.in.cursor && is_drained(link);
 		link->shm.swept_cursor = link->shm.in.cursor;
 		if (!quiet || kept++ < NEVER_PARKED)
 			continue;
@@ -141,13 +145,18 @@ void weft_shm_declare_sleep(struct weft_shm_port *shm)
 
 void weft_shm_arm(struct weft_shm_port *shm)
 {
-	struct weft_link *link;
+	struct weft_link *link, *next;
+	unsigned kept = 0;
 
 	if (!shm->pool.header)
 		return;
-	DL_FOREACH2(port_of(shm)->active, link, active_next) {
-		if (weft_link_is_local(link))
-			ask_attention(shm, &link->shm, true);
+	DL_FOREACH_SAFE2(port_of(shm)->active, link, next, active_next) {
+		if (!weft_link_is_local(link))
+			continue;
+		ask_attention(shm, &link->shm, true);
+		/* One that mostly sleeps polls too seldom for sweeps to park its links. */
+		if (is_drained(link) && kept++ >= NEVER_PARKED)
+			weft_port_deactivate(link);
 	}
 	weft_shm_declare_sleep(shm);
 	if (!shm->unfenced)

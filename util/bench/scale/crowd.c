@@ -12,6 +12,8 @@ enum {
 	/* Debian reserves it, so it is nobody's. */
 	SPARE_UID = 65533,
 	LONGEST_NAP_MICROSECONDS = 50000,
+	/* So that those who wait at a meeting leave the CPUs to those who have yet to come. */
+	NAP_MICROSECONDS_PER_PROCESS = 500,
 };
 
 static void reap(int options)
@@ -29,21 +31,27 @@ void crowd_reap(void)
 	reap(0);
 }
 
-void crowd_await(const atomic_size_t *count, size_t goal, struct endpoint *member)
+static void await(const atomic_size_t *count, size_t goal, struct endpoint *member,
+		  size_t longest_nap)
 {
-	for (unsigned nap = 100; *count < goal; nap = MIN(2 * nap, LONGEST_NAP_MICROSECONDS)) {
+	for (size_t nap = 100; *count < goal; nap = MIN(2 * nap, longest_nap)) {
 		reap(WNOHANG);
 		if (member)
-			member_rest(member, 1 + (int)nap / 1000);
+			member_rest(member, 1 + (int)(nap / 1000));
 		else
 			usleep(nap);
 	}
 }
 
+void crowd_await(const atomic_size_t *count, size_t goal, struct endpoint *member)
+{
+	await(count, goal, member, LONGEST_NAP_MICROSECONDS);
+}
+
 void crowd_meet(atomic_size_t *arrivals, size_t count, struct endpoint *member)
 {
 	++*arrivals;
-	crowd_await(arrivals, count, member);
+	await(arrivals, count, member, count * NAP_MICROSECONDS_PER_PROCESS);
 }
 
 void become_ordinary(void)
