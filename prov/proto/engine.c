@@ -22,6 +22,7 @@ void weft_engine_fini(struct weft_engine *engine)
 	if (engine->driver)
 		weft_driver_close(engine->driver);
 	weft_pool_fini(&engine->ops);
+	weft_spares_clear(&engine->spares);
 }
 
 /* The number of uses that result, or -FI_ENOMEM. */

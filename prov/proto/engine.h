@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "base/spares.h"
 #include "queue/idle.h"
 #include "queue/trigger.h"
 #include "queue/wait.h"
@@ -24,6 +25,7 @@ struct weft_engine {
 	struct weft_idle idle;
 	bool unfenced; /* The last direct access was a write. */
 	struct weft_pool ops;
+	struct weft_spares spares; /* For unexpected messages. */
 	struct weft_agenda agenda;
 	struct weft_deferred *deferred;
 	struct weft_station *stations;

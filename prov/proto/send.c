@@ -45,6 +45,10 @@ static enum weft_start start_long(struct weft_op *op)
 
 	if (cost > conn->credit)
 		return WEFT_NO_CREDIT;
+	/* Half a message would hold up the receive that it matches until we next run. */
+	if (eager > WEFT_SHORT_LIMIT && weft_link_is_local(&conn->link) &&
+	    weft_shm_would_stall(&conn->link.shm.out, eager))
+		return WEFT_BLOCKED;
 
 	uint8_t *body = weft_link_reserve(&conn->link, frame.size);
 	if (!body)

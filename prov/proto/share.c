@@ -149,14 +149,16 @@ static bool follows_another_buffer(const struct weft_op *op)
 
 void weft_share_lead(struct weft_op *op, enum weft_direction direction, uint64_t window)
 {
-	/* A peer that we are sending to has copies of its own to make. */
-	bool crossed = op->conn->issued > op->conn->accesses;
-	bool in_turn = !crossed && op->end < MOST_IN_TURN && follows_another_buffer(op);
-	size_t piece =
-		crossed ? BYTES_PER_CALL : (op->conn->ops[WEFT_COPYING] ? 2 : 1) * USUAL_PIECE;
+	/* A peer that we are sending to has copies of its own. Waiting for one could cost our CPU.
+	 */
+	bool alone = op->conn->issued > op->conn->accesses ||
+		     (op->end < 2 * USUAL_PIECE &&
+		      weft_idle_is_crowded(&op->conn->station->engine->idle));
+	bool in_turn = !alone && op->end < MOST_IN_TURN && follows_another_buffer(op);
+	size_t piece = alone ? BYTES_PER_CALL : (op->conn->ops[WEFT_COPYING] ? 2 : 1) * USUAL_PIECE;
 	size_t pieces = (op->end - 1) / piece + 1;
 
-	if (!crossed && !in_turn && op->end >= LEAST_HALVED)
+	if (!alone && !in_turn && op->end >= LEAST_HALVED)
 		pieces = weft_align_up(pieces, 2);
 	pieces = weft_min(pieces, PIECE_LIMIT);
 	op->copy = (struct weft_copy){.theirs = op->copy.theirs,

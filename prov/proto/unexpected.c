@@ -9,12 +9,17 @@ static size_t cost_of(const struct weft_envelope *envelope)
 	return weft_message_cost(envelope->eager, envelope->part_count);
 }
 
+static size_t size_of(const struct weft_envelope *envelope)
+{
+	return sizeof(struct weft_message) + cost_of(envelope) - WEFT_MESSAGE_COST;
+}
+
 struct weft_message *weft_unexpected_add(const struct weft_envelope *envelope)
 {
 	struct weft_conn *conn = envelope->conn;
 	const struct weft_cq *cq = envelope->receiver->outlet.cq;
-	struct weft_message *message =
-		malloc(sizeof(*message) + cost_of(envelope) - WEFT_MESSAGE_COST);
+	struct weft_message *message = (struct weft_message *)weft_spares_get(
+		&conn->station->engine->spares, size_of(envelope));
 
 	if (!message)
 		return NULL;
@@ -27,8 +32,7 @@ struct weft_message *weft_unexpected_add(const struct weft_envelope *envelope)
 	weft_match_add_message(weft_match_queue(envelope->receiver->matcher, envelope->flags),
 			       message);
 	weft_credit_hold(conn, cost_of(envelope));
-	/* Whoever has entries to read may soon post receives, which saves keeping later messages.
-	 */
+	/* A caller with entries to read may soon post receives for the later messages. */
 	conn->station->outrun = cq && weft_cq_has_entries(cq);
 	return message;
 }
@@ -43,7 +47,8 @@ void weft_unexpected_drop(struct weft_message *message)
 	if (conn->inflow.message == message)
 		conn->inflow.message = NULL;
 	weft_credit_release(conn, cost_of(&message->envelope));
-	free(message);
+	weft_spares_put(&conn->station->engine->spares, (uint8_t *)message,
+			size_of(&message->envelope));
 	weft_conn_free_if_unused(conn);
 }
 

@@ -8,8 +8,6 @@
 
 /* Nobody else wants the CPU, so a yield is only a probe. */
 #define PATIENCE_ALONE 1024
-/* Other pollers share it, and one of them may hold what we wait for. */
-#define PATIENCE_AMONG_POLLERS 1
 /* Whoever shares it keeps it for a whole time slice, so an answer from elsewhere may come sooner.
  */
 #define PATIENCE_BESIDE_COMPUTING 2048
@@ -36,8 +34,8 @@ void weft_idle_yield(struct weft_idle *idle)
 	sched_yield();
 	if (weft_now() - start > TIME_SLICE)
 		patience = PATIENCE_BESIDE_COMPUTING;
-	else if (patience != PATIENCE_AMONG_POLLERS || !(++yields % YIELDS_PER_COUNT))
-		patience = was_switched_out() ? PATIENCE_AMONG_POLLERS : PATIENCE_ALONE;
+	else if (patience != WEFT_PATIENCE_AMONG_POLLERS || !(++yields % YIELDS_PER_COUNT))
+		patience = was_switched_out() ? WEFT_PATIENCE_AMONG_POLLERS : PATIENCE_ALONE;
 	atomic_store_explicit(&idle->patience, patience, memory_order_relaxed);
 	atomic_store_explicit(&idle->polls, 0, memory_order_relaxed);
 }

@@ -63,6 +63,16 @@ static size_t next_segment_size(const struct weft_shm_writer *out, size_t room)
 	return weft_min(resting << 2 * (in_flight - 1), LARGEST_SEGMENT);
 }
 
+bool weft_shm_would_stall(struct weft_shm_writer *out, size_t size)
+{
+	if (out->cursor + size + WEFT_SHM_PAGE <= out->limit)
+		return false;
+	weft_shm_reclaim(out);
+
+	uint32_t in_flight = out->opened - out->reclaimed;
+	return in_flight > 1 && in_flight + size / LARGEST_SEGMENT + 2 > SEGMENTS_IN_FLIGHT;
+}
+
 bool weft_shm_jump(struct weft_shm_link *link, size_t room)
 {
 	struct weft_shm_writer *out = &link->out;

@@ -71,6 +71,8 @@ struct weft_shm_writer weft_shm_writer_of(struct weft_shm_pool *pool, struct wef
 struct weft_shm_reader weft_shm_reader_of(struct weft_shm_header *pool, struct weft_shm_lane *lane);
 
 bool weft_shm_jump(struct weft_shm_link *link, size_t room);
+/* Whether a stream of this size is likely to fill the ring, and would not once it has drained. */
+bool weft_shm_would_stall(struct weft_shm_writer *out, size_t size);
 void weft_shm_reclaim(struct weft_shm_writer *out);
 void weft_shm_ring(struct weft_shm_link *link);
 const uint8_t *weft_shm_peek_miss(struct weft_shm_link *link, struct weft_frame *frame);
