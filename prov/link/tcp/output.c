@@ -14,7 +14,7 @@
 #define BURST_GAP (20 * WEFT_MICROSECOND)
 #define FLUSH_DELAY (750 * WEFT_MICROSECOND)
 /* Copying more than this costs as much as the system call that it saves. */
-#define GATHER_LIMIT (16 * WEFT_KIB)
+#define GATHER_LIMIT (32 * WEFT_KIB)
 
 static size_t buffered(const struct weft_tcp_link *tcp)
 {
