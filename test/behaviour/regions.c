@@ -267,7 +267,7 @@ REGION_TEST(rights_are_enforced)
 
 static void give_endpoint_a_key(struct rank *self)
 {
-	want_auto_rma(self);
+	want_rma(self);
 	set_setting("FI_WEFT_AUTH_KEY", "ours");
 }
 
