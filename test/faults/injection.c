@@ -55,16 +55,15 @@ static void fail_each_call(struct rank *self)
 }
 
 /* Where a local call fails, TCP may stand in. */
-#define INJECTING \
-	.ranks = 1, .unopened = true, .only = ONCE_PER_LINK, .traffic = TRAFFIC_UNCHECKED, \
-	NEVER_TIME_OUT
+#define INJECTING .ranks = 1, .unopened = true, .traffic = TRAFFIC_UNCHECKED, NEVER_TIME_OUT
 
-JOB_TEST(each_call_fails_once, .prepare = want_rma, INJECTING)
+JOB_TEST(each_call_fails_once, .prepare = want_rma, INJECTING, .only = ONCE_PER_LINK)
 {
 	fail_each_call(self);
 }
 
-JOB_TEST(each_call_fails_once_under_auto_progress, .prepare = want_auto_rma, INJECTING)
+JOB_TEST(each_call_fails_once_under_auto_progress, .prepare = want_auto_rma, INJECTING,
+	 .only = ONCE_PER_LINK & ON_ANY_MACHINE)
 {
 	fail_each_call(self);
 }

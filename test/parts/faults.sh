@@ -11,7 +11,7 @@ run_faults() {
 need_build asan
 need "build the fault tests" build_weft asan test/faults/faults test/faults/libweft-fi.la
 need_namespaces
-for suite in churn restarts partitions containers processes limits strangers; do
+for suite in churn restarts successors partitions containers processes limits strangers; do
 	check "$suite" run_faults "$suite"
 done
 check injection run_faults injection test/faults

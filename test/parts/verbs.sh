@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# The behaviour suite, fabtests and MPI over the verbs link, in a guest with Soft-RoCE devices.
-# packages: qemu-system-x86 busybox-static kmod ibverbs-providers xz-utils
+# Behaviour, faults, fabtests and MPI over the verbs link, in a guest with Soft-RoCE devices.
+# packages: qemu-system-x86 busybox-static kmod ibverbs-providers xz-utils nftables
 # packages: libmimalloc2.0 libjemalloc2 openmpi-bin libopenmpi-dev libucx-dev
-# seconds: 170
+# seconds: 255
 
 # in_guest SCRIPT [ARGUMENT...]: a boot takes seconds too, so a script may run several programs.
 in_guest() {
@@ -18,6 +18,18 @@ behaviour() {
 			LD_PRELOAD=$allocator ldd "$1" | grep "$allocator"
 			LD_PRELOAD=$allocator CK_RUN_CASE=threads_trade_addresses "$1"
 		done' "$build/test/behaviour/behaviour"
+}
+
+# The leak check takes seconds a process here, so only the suite with the most paths has it.
+faults() {
+	# shellcheck disable=SC2016
+	in_guest 'export BEHAVIOUR_CONFIG=verbs BEHAVIOUR_SLOWDOWN=3 CHURN_KILLS=30
+		for suite in churn restarts successors partitions processes limits strangers; do
+			ASAN_OPTIONS=detect_leaks=0 CK_RUN_SUITE=$suite "$1/faults"
+		done
+		FI_PROVIDER_PATH=$1/.libs CK_RUN_SUITE=injection "$1/faults"
+		BEHAVIOUR_CONFIG=tcp4 CK_RUN_CASE=partition_is_noticed_behind_full_buffers \
+			ASAN_OPTIONS=detect_leaks=0 "$1/faults"' "$build/test/faults"
 }
 
 fabtests() {
@@ -60,3 +72,6 @@ need "build fabtests" test/fabtests/build
 check fabtests fabtests
 need_mpi_tests openmpi4
 check "Open MPI" mpi
+need_build asan
+need "build the fault tests" build_weft asan test/faults/faults test/faults/libweft-fi.la
+check faults faults
