@@ -134,7 +134,8 @@ static int ask(struct weft_commons *commons, const struct weft_local_name *name,
 		return ret;
 
 	struct pollfd answer = {.fd = fd, .events = POLLIN};
-	ret = weft_local_peer(fd) < 0 ? -FI_EACCES : 0;
+	pid_t peer = weft_local_peer(fd);
+	ret = peer < 0 ? peer : 0;
 	while (!ret && poll(&answer, 1, 100) <= 0 && weft_now() < deadline)
 		continue;
 	weft_service_lock();

@@ -68,6 +68,15 @@ static int post(struct weft_eq *eq, struct weft_event **list, const struct weft_
 	return 0;
 }
 
+static void note_loss(struct weft_eq *eq, struct fid *subject)
+{
+	weft_lock(&eq->lock);
+	eq->lost = !eq->overrun || eq->lost == subject ? subject : NULL;
+	eq->overrun = true;
+	weft_wait_wake(&eq->wait);
+	weft_unlock(&eq->lock);
+}
+
 int weft_eq_post(struct weft_eq *eq, uint32_t type, const struct fi_eq_entry *entry)
 {
 	struct weft_event header = {
@@ -84,8 +93,11 @@ int weft_eq_post_cm(struct weft_eq *eq, uint32_t type, const struct fi_eq_cm_ent
 				    .info = entry->info,
 				    .entry_size = sizeof(*entry),
 				    .data_size = data_size};
+	int ret = post(eq, &eq->events, &header, entry, data);
 
-	return post(eq, &eq->events, &header, entry, data);
+	if (ret && type != FI_CONNREQ)
+		note_loss(eq, entry->fid);
+	return ret;
 }
 
 int weft_eq_post_error(struct weft_eq *eq, const struct fi_eq_err_entry *error)
@@ -93,8 +105,11 @@ int weft_eq_post_error(struct weft_eq *eq, const struct fi_eq_err_entry *error)
 	struct weft_event header = {.subject = error->fid,
 				    .entry_size = sizeof(*error),
 				    .data_size = error->err_data_size};
+	int ret = post(eq, &eq->errors, &header, error, error->err_data);
 
-	return post(eq, &eq->errors, &header, error, error->err_data);
+	if (ret)
+		note_loss(eq, error->fid);
+	return ret;
 }
 
 int weft_eq_post_bytes(struct weft_eq *eq, uint32_t type, const uint8_t *bytes, size_t size)
@@ -123,6 +138,7 @@ void weft_eq_forget(struct weft_eq *eq, const struct fid *fid)
 	weft_lock(&eq->lock);
 	move_out(&eq->events, fid, &dropped);
 	move_out(&eq->errors, fid, &dropped);
+	eq->overrun &= eq->lost != fid;
 	weft_unlock(&eq->lock);
 	DL_FOREACH_SAFE(dropped, event, next)
 		event_discard(event);
@@ -142,7 +158,7 @@ static ssize_t read_locked(struct weft_eq *eq, uint32_t *type, uint8_t *buffer, 
 {
 	struct weft_event *event = eq->events;
 
-	if (eq->errors)
+	if (eq->errors || eq->overrun)
 		return -FI_EAVAIL;
 	if (!event)
 		return -FI_EAGAIN;
@@ -177,8 +193,15 @@ int weft_eq_read_error(struct weft_eq *eq, struct fi_eq_err_entry *error, bool p
 
 	weft_lock(&eq->lock);
 	struct weft_event *event = eq->errors;
-	int ret = event ? 0 : -FI_EAGAIN;
-	if (event) {
+	int ret = event || eq->overrun ? 0 : -FI_EAGAIN;
+	if (!event && eq->overrun) {
+		*error = (struct fi_eq_err_entry){.fid = eq->lost,
+						  .context = eq->lost ? eq->lost->context : NULL,
+						  .err = FI_EOVERRUN,
+						  .prov_errno = FI_ENOMEM,
+						  .err_data = lend ? NULL : buffer};
+		eq->overrun = peek;
+	} else if (event) {
 		memcpy(error, event->bytes, sizeof(*error));
 		error->err_data = lend && !event->data_size ? NULL : buffer;
 		error->err_data_size = copy_what_fits(buffer, room, event->bytes + sizeof(*error),
@@ -196,7 +219,7 @@ int weft_eq_arm(struct weft_eq *eq)
 {
 	weft_lock(&eq->lock);
 	int ret = weft_wait_arm(&eq->wait);
-	if (!ret && (eq->events || eq->errors)) {
+	if (!ret && (eq->events || eq->errors || eq->overrun)) {
 		/* Arming cleared the descriptor, though there is something to read. */
 		weft_wait_wake(&eq->wait);
 		ret = -FI_EAGAIN;

@@ -1,4 +1,4 @@
-/* The event queue. Any thread may post; it grows and never overruns. */
+/* The event queue. Any thread may post; it grows for as long as there is memory. */
 #pragma once
 
 #include "queue/wait.h"
@@ -12,6 +12,8 @@ struct weft_eq {
 	struct weft_lock lock; /* Guards the rest. Every call takes it, after any other lock. */
 	struct weft_wait wait;
 	struct weft_event *events, *errors; /* utlist DLs, oldest first. */
+	bool overrun;	  /* Something was lost that a reader may be waiting for. */
+	struct fid *lost; /* Its subject, unless there were several. */
 	/* Never freed between reads: a caller that reuses its entry passes it back as a buffer. */
 	uint8_t loan[WEFT_EQ_DATA_SIZE];
 };
@@ -19,7 +21,10 @@ struct weft_eq {
 int weft_eq_init(struct weft_eq *eq, enum fi_wait_obj wait_kind);
 void weft_eq_fini(struct weft_eq *eq);
 
-/* Each post copies what it is given, and fails only with -FI_ENOMEM. */
+/*
+ * Each post copies what it is given, and fails only with -FI_ENOMEM. An error, or a connection's
+ * change of state, cannot be taken back; the reader then gets FI_EOVERRUN in its place.
+ */
 int weft_eq_post(struct weft_eq *eq, uint32_t type, const struct fi_eq_entry *entry);
 /* On success the queue owns entry->info, if any, until the event is read. */
 int weft_eq_post_cm(struct weft_eq *eq, uint32_t type, const struct fi_eq_cm_entry *entry,

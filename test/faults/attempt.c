@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define BUFFER_SIZE (300 * KIB)
+
 struct side {
 	struct fi_info *info;
 	struct fid_fabric *fabric;
@@ -16,8 +18,12 @@ struct side {
 	struct fid_cq *cq;
 	struct fid_cntr *counter;
 	struct fid_mr *mr;
+	struct fid_pep *listener;
 	struct fid_ep *ep;
-	uint8_t bytes[300 * KIB];
+	fi_addr_t other;
+	struct fi_weft_heap *heap;
+	uint8_t *bytes; /* In the heap, or else the next. */
+	uint8_t own_bytes[BUFFER_SIZE];
 };
 
 struct life {
@@ -26,24 +32,48 @@ struct life {
 	char cause[200];
 };
 
-static int open_objects(struct side *side, const struct fi_info *hints)
+static int find_buffer(struct side *side, const struct rank *rank)
 {
+	side->bytes = side->own_bytes;
+	if (!rank->heaps)
+		return 0;
+	open_heap_ops(side->domain);
+	return heap_ops->open(side->domain, BUFFER_SIZE, 0, &side->heap)
+		       ?: heap_ops->alloc(side->heap, BUFFER_SIZE, 0, (void **)&side->bytes);
+}
+
+static int open_objects(struct side *side, const struct rank *rank)
+{
+	struct fi_av_attr av = rank->av_attr;
 	struct fi_cq_attr cq = {.format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_FD};
 	struct fi_cntr_attr counter = {.wait_obj = FI_WAIT_UNSPEC};
 	struct fi_eq_attr eq = {.wait_obj = FI_WAIT_FD};
 	int ret;
 
-	if ((ret = fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &side->info)) ||
+	if ((ret = fi_getinfo(API_VERSION, NULL, NULL, 0, rank->hints, &side->info)) ||
 	    (ret = fi_fabric(side->info->fabric_attr, &side->fabric, NULL)) ||
 	    (ret = fi_eq_open(side->fabric, &eq, &side->eq, NULL)) ||
 	    (ret = fi_domain(side->fabric, side->info, &side->domain, NULL)) ||
-	    (ret = fi_av_open(side->domain, &(struct fi_av_attr){0}, &side->av, NULL)) ||
+	    (ret = fi_av_open(side->domain, &av, &side->av, NULL)) ||
 	    (ret = fi_cq_open(side->domain, &cq, &side->cq, NULL)) ||
 	    (ret = fi_cntr_open(side->domain, &counter, &side->counter, NULL)) ||
-	    (ret = fi_mr_reg(side->domain, side->bytes, sizeof(side->bytes), REMOTE_ACCESS, 0, 0, 0,
-			     &side->mr, NULL)) ||
-	    (ret = fi_endpoint(side->domain, side->info, &side->ep, NULL)) ||
-	    (ret = fi_ep_bind(side->ep, &side->av->fid, 0)) ||
+	    (ret = find_buffer(side, rank)))
+		return ret;
+	return fi_mr_reg(side->domain, side->bytes, BUFFER_SIZE, REMOTE_ACCESS, 0, 0, 0, &side->mr,
+			 NULL);
+}
+
+static bool is_connected(const struct fi_info *info)
+{
+	return info->ep_attr->type == FI_EP_MSG;
+}
+
+static int open_endpoint(struct side *side, struct fi_info *info)
+{
+	int ret;
+
+	if ((ret = fi_endpoint(side->domain, info, &side->ep, NULL)) ||
+	    (ret = fi_ep_bind(side->ep, is_connected(info) ? &side->eq->fid : &side->av->fid, 0)) ||
 	    (ret = fi_ep_bind(side->ep, &side->cq->fid, FI_TRANSMIT | FI_RECV)) ||
 	    (ret = fi_ep_bind(side->ep, &side->counter->fid, FI_SEND)))
 		return ret;
@@ -55,7 +85,9 @@ static int open_objects(struct side *side, const struct fi_info *hints)
 static void close_objects(struct side *side)
 {
 	close_if_open(side->ep);
+	close_if_open(side->listener);
 	close_if_open(side->mr);
+	expect_ok(side->heap ? heap_ops->close(side->heap) : 0);
 	close_if_open(side->counter);
 	close_if_open(side->cq);
 	close_if_open(side->av);
@@ -69,7 +101,7 @@ static int introduce(struct side *side, const struct side *other)
 {
 	struct address address = address_of(other->ep);
 	int error = 0;
-	int count = fi_av_insert(side->av, address.bytes, 1, NULL, FI_SYNC_ERR, &error);
+	int count = fi_av_insert(side->av, address.bytes, 1, &side->other, FI_SYNC_ERR, &error);
 
 	return count == 1 ? 0 : count < 0 ? count : -abs(error);
 }
@@ -80,6 +112,64 @@ static void drive(struct life *life, double deadline)
 	for (size_t i = 0; i < ARRAY_SIZE(life->sides); i++)
 		fi_cq_read(life->sides[i].cq, NULL, 0);
 	relax();
+}
+
+static int meet(struct life *life)
+{
+	struct side *sides = life->sides;
+	int ret;
+
+	if ((ret = open_endpoint(&sides[0], sides[0].info)) ||
+	    (ret = open_endpoint(&sides[1], sides[1].info)))
+		return ret;
+	return introduce(&sides[0], &sides[1]) ?: introduce(&sides[1], &sides[0]);
+}
+
+/* Takes the side's next event, if it has one. */
+static int take_event(struct life *life, struct side *side, int *connected)
+{
+	struct fi_eq_err_entry error = {0};
+	struct fi_eq_cm_entry entry;
+	uint32_t event;
+	ssize_t size = fi_eq_read(side->eq, &event, &entry, sizeof(entry), 0);
+
+	if (size == -FI_EAVAIL) {
+		expect(fi_eq_readerr(side->eq, &error, 0) > 0);
+		fi_eq_strerror(side->eq, error.prov_errno, error.err_data, life->cause,
+			       sizeof(life->cause));
+		return -error.err;
+	}
+	if (size < 0)
+		return size == -FI_EAGAIN ? 0 : (int)size;
+	if (event == FI_SHUTDOWN)
+		return -FI_ECONNRESET;
+	*connected += event == FI_CONNECTED;
+	if (event != FI_CONNREQ)
+		return 0;
+
+	int ret = open_endpoint(side, entry.info) ?: fi_accept(side->ep, NULL, 0);
+
+	fi_freeinfo(entry.info);
+	return ret;
+}
+
+static int connect_sides(struct life *life)
+{
+	struct side *client = &life->sides[0], *server = &life->sides[1];
+	struct address address = {.size = sizeof(address.bytes)};
+	double deadline = now() + life->rank->patience;
+	int ret;
+
+	if ((ret = fi_passive_ep(server->fabric, server->info, &server->listener, NULL)) ||
+	    (ret = fi_pep_bind(server->listener, &server->eq->fid, 0)) ||
+	    (ret = fi_listen(server->listener)) ||
+	    (ret = fi_getname(&server->listener->fid, address.bytes, &address.size)) ||
+	    (ret = open_endpoint(client, client->info)) ||
+	    (ret = fi_connect(client->ep, address.bytes, NULL, 0)))
+		return ret;
+	for (int connected = 0; !ret && connected < 2; drive(life, deadline))
+		ret = take_event(life, client, &connected) ?: take_event(life, server, &connected);
+	return ret;
 }
 
 static int await_entry(struct life *life, struct side *side, double deadline)
@@ -103,8 +193,8 @@ static int pass_message(struct life *life, int from, size_t size)
 	int sent, received;
 
 	pattern_fill(sender->bytes, size, ++tag, 0);
-	while ((sent = (int)fi_tsend(sender->ep, sender->bytes, size, NULL, 0, tag, sender)) ==
-	       -FI_EAGAIN)
+	while ((sent = (int)fi_tsend(sender->ep, sender->bytes, size, NULL, sender->other, tag,
+				     sender)) == -FI_EAGAIN)
 		drive(life, deadline);
 	if (sent || (size == SMALL && (sent = await_entry(life, sender, deadline))))
 		return sent;
@@ -121,7 +211,7 @@ static int pass_message(struct life *life, int from, size_t size)
 
 static int converse(struct life *life)
 {
-	return pass_message(life, 0, SMALL) ?: pass_message(life, 1, sizeof(life->sides->bytes));
+	return pass_message(life, 0, SMALL) ?: pass_message(life, 1, BUFFER_SIZE);
 }
 
 static size_t log_size(const struct rank *self)
@@ -147,9 +237,12 @@ int attempt_life(struct rank *self, int cause, void (*relieve)(void))
 
 	life = (struct life){.rank = self};
 
-	int ret = open_objects(&sides[0], self->hints)	 ?: open_objects(&sides[1], self->hints)
-		  ?: introduce(&sides[0], &sides[1]) ?: introduce(&sides[1], &sides[0]);
-	bool opened = !ret;
+	int ret = open_objects(&sides[0], self) ?: open_objects(&sides[1], self);
+
+	ret = ret ?: is_connected(self->hints) ? connect_sides(&life) : meet(&life);
+
+	/* A connection that has failed stays so. */
+	bool can_recover = !ret && !is_connected(self->hints);
 
 	ret = ret ?: converse(&life);
 	if (relieve)
@@ -157,7 +250,7 @@ int attempt_life(struct rank *self, int cause, void (*relieve)(void))
 	if (ret)
 		expect_cause_named(&life, ret, cause, log_start);
 	/* The other side may have yet to hear that the first link has ended. */
-	if (opened && relieve && converse(&life))
+	if (can_recover && relieve && converse(&life))
 		expect_ok(converse(&life));
 	close_objects(&sides[1]);
 	close_objects(&sides[0]);

@@ -8,6 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 /* clang-format off */
 WRAP(malloc, void *, NULL, (size_t a), a)
@@ -21,6 +22,9 @@ WRAP(mmap, void *, MAP_FAILED, (void *a, size_t b, int c, int d, int e, off_t f)
 WRAP(memfd_create, int, -1, (const char *a, unsigned b), a, b)
 WRAP(ftruncate, int, -1, (int a, off_t b), a, b)
 WRAP(fcntl, int, -1, (int a, int b, long c), a, b, c)
+WRAP(open, int, -1, (const char *a, int b, mode_t c), a, b, c)
+WRAP(fstat, int, -1, (int a, struct stat *b), a, b)
+WRAP(pipe2, int, -1, (int *a, int b), a, b)
 WRAP(eventfd, int, -1, (unsigned a, int b), a, b)
 WRAP(timerfd_create, int, -1, (int a, int b), a, b)
 WRAP(epoll_create1, int, -1, (int a), a)
@@ -32,6 +36,7 @@ WRAP(accept4, int, -1, (int a, struct sockaddr *b, socklen_t *c, int d), a, b, c
 WRAP(getsockname, int, -1, (int a, struct sockaddr *b, socklen_t *c), a, b, c)
 WRAP(getsockopt, int, -1, (int a, int b, int c, void *d, socklen_t *e), a, b, c, d, e)
 WRAP(setsockopt, int, -1, (int a, int b, int c, const void *d, socklen_t e), a, b, c, d, e)
+WRAP(send, ssize_t, -1, (int a, const void *b, size_t c, int d), a, b, c, d)
 WRAP(sendmsg, ssize_t, -1, (int a, const struct msghdr *b, int c), a, b, c)
 WRAP(recvmsg, ssize_t, -1, (int a, struct msghdr *b, int c), a, b, c)
 WRAP(getifaddrs, int, -1, (struct ifaddrs **a), a)

@@ -68,6 +68,26 @@ JOB_TEST(each_call_fails_once_under_auto_progress, .prepare = want_auto_rma, INJ
 	fail_each_call(self);
 }
 
+static void want_connection(struct rank *self)
+{
+	self->hints->ep_attr->type = FI_EP_MSG;
+	self->hints->caps = FI_TAGGED | FI_RMA;
+}
+
+JOB_TEST(each_call_of_a_connection_fails_once, .prepare = want_connection, INJECTING,
+	 .only = ONCE_PER_LINK & ON_ANY_MACHINE)
+{
+	fail_each_call(self);
+}
+
+JOB_TEST(each_call_fails_once_with_heaps_and_a_named_av, .prepare = want_rma, INJECTING,
+	 .only = ON(CONFIG_SHM))
+{
+	self->heaps = true;
+	self->av_attr = (struct fi_av_attr){.name = "injected", .count = 2};
+	fail_each_call(self);
+}
+
 /* The first message cannot be kept at first, and nothing more will come to wake the receiver. */
 JOB_TEST(sleeper_retries_a_message_that_found_no_memory, .ranks = 2, .prepare = prepare_workout,
 	 .only = ONCE_PER_LINK, .patience = 5)

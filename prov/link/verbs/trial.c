@@ -70,15 +70,18 @@ static void conclude(struct weft_link *link)
 	weft_link_settle(link, trial.tcp_refused, trial.has_data ? &trial.data : NULL);
 }
 
-/* With a slot, the verdict is for verbs. A failure to send it shows as a hang-up. */
+/* With a slot, the verdict is for verbs. */
 static void pass_verdict(struct weft_link *link, struct weft_slot *slot)
 {
 	uint8_t verdict = slot != NULL;
+	int error = send(link->socket.fd, &verdict, sizeof(verdict), MSG_NOSIGNAL) < 0 ? errno : 0;
 
-	send(link->socket.fd, &verdict, sizeof(verdict), MSG_NOSIGNAL);
 	if (slot)
 		take_over(link, slot);
-	conclude(link);
+	if (error)
+		weft_link_end(link, error, strerrordesc_np(error));
+	else
+		conclude(link);
 }
 
 static void fail_trial(struct weft_link *link, const char *cause)
