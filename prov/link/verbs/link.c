@@ -55,8 +55,8 @@ static size_t verbs_undelivered(struct weft_link *link)
 	weft_verbs_stand_in(pair->hub);
 	if (pair->filling)
 		weft_pair_flush(pair);
-	if (pair->owed && pair->signalled < pair->posted && weft_pair_has_room(pair))
-		weft_pair_probe(pair);
+	if (pair->owed)
+		weft_pair_hasten(pair);
 
 	size_t size =
 		pair->error ? 0 : pair->owed + (pair->header.flags ? sizeof(pair->header) : 0);

@@ -33,6 +33,8 @@ static struct weft_slot *begin_message(struct weft_verbs_pair *pair)
 static void send_message(struct weft_verbs_pair *pair, struct weft_slot *slot)
 {
 	bool answers = pair->header.flags & WEFT_VERBS_ANSWERS;
+	/* The next offer waits for this one to complete, and should not need a probe for that. */
+	unsigned signal = pair->header.flags & WEFT_VERBS_OFFERS ? IBV_SEND_SIGNALED : 0;
 	bool is_inline = slot->end <= pair->inline_limit;
 	bool matters = answers || slot->end > sizeof(pair->header);
 
@@ -45,7 +47,7 @@ static void send_message(struct weft_verbs_pair *pair, struct weft_slot *slot)
 			.sg_list = &(struct ibv_sge){(uintptr_t)slot->bytes, slot->end, slot->lkey},
 			.num_sge = 1,
 			.opcode = answers ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND,
-			.send_flags = is_inline ? IBV_SEND_INLINE : 0,
+			.send_flags = signal | (is_inline ? IBV_SEND_INLINE : 0),
 			.invalidate_rkey = answers ? pair->answered_key : 0},
 		(struct weft_verbs_request){is_inline ? NULL : slot, matters ? slot->end : 0});
 	if (is_inline)
@@ -169,10 +171,12 @@ static void offer(struct weft_verbs_pair *pair, const void *bytes)
  */
 static bool has_drained(struct weft_verbs_pair *pair)
 {
-	if (pair->retired < pair->posted && pair->signalled < pair->posted &&
-	    weft_pair_has_room(pair))
-		weft_pair_probe(pair);
-	return pair->retired == pair->posted;
+	if (pair->retired == pair->posted)
+		return true;
+	if (pair->filling)
+		weft_pair_flush(pair);
+	weft_pair_hasten(pair);
+	return false;
 }
 
 /* False while the peer has yet to answer. */

@@ -104,6 +104,8 @@ void weft_pair_post(struct weft_verbs_pair *pair, struct ibv_send_wr *request,
 		    struct weft_verbs_request record);
 /* Its completion shows that the peer's device has everything before it. */
 void weft_pair_probe(struct weft_verbs_pair *pair);
+/* Sees that a completion will come for all that is posted. */
+void weft_pair_hasten(struct weft_verbs_pair *pair);
 void weft_pair_retire(struct weft_verbs_pair *pair, uint64_t count);
 
 /* output.c */

@@ -41,6 +41,12 @@ void weft_pair_probe(struct weft_verbs_pair *pair)
 		(struct weft_verbs_request){0});
 }
 
+void weft_pair_hasten(struct weft_verbs_pair *pair)
+{
+	if (pair->signalled < pair->posted && weft_pair_has_room(pair))
+		weft_pair_probe(pair);
+}
+
 void weft_pair_retire(struct weft_verbs_pair *pair, uint64_t count)
 {
 	while (pair->retired < count) {
