@@ -55,7 +55,7 @@ int weft_local_listen(const struct weft_local_name *name)
 {
 	int fd = new_socket();
 
-	if (fd >= 0 && (bind(fd, &name->address, name->size) || listen(fd, SOMAXCONN)))
+	if (fd >= 0 && (bind(fd, &name->address, name->size) || listen(fd, WEFT_BACKLOG_LIMIT)))
 		return close_on_error(fd);
 	return fd;
 }

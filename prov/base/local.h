@@ -9,6 +9,8 @@
 #include <sys/un.h>
 
 #define WEFT_LOCAL_FD_LIMIT 4
+/* For listen. The kernel cuts it to net.core.somaxconn, which may be well above SOMAXCONN. */
+#define WEFT_BACKLOG_LIMIT INT32_MAX
 
 struct weft_local_name {
 	struct sockaddr_un address;

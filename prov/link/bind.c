@@ -77,7 +77,7 @@ static int bind_port(const struct weft_listen_request *request, union weft_socke
 	/* The local name first, so that whoever gets through by TCP could have found it. */
 	if (!ret && request->hello_kind && request->settings->links[WEFT_LINK_SHM])
 		ret = bind_local(&sockets[WEFT_LINK_SHM], address);
-	if (!ret && listens && listen(sockets[WEFT_LINK_TCP].fd, SOMAXCONN))
+	if (!ret && listens && listen(sockets[WEFT_LINK_TCP].fd, WEFT_BACKLOG_LIMIT))
 		ret = -errno;
 	if (ret) {
 		weft_watch_close(&sockets[WEFT_LINK_SHM]);

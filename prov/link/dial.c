@@ -219,6 +219,8 @@ static void dial_ready(struct weft_watch *watch, uint32_t events)
 	struct weft_link *link = container_of(watch, struct weft_link, socket);
 	int ret = -EAGAIN;
 
+	/* The next step may need a tick sooner. */
+	weft_port_keep_ticking(link->port);
 	if (link->dial->step == CONNECTING)
 		ret = finish_connecting(link);
 	else if (link->dial->step == AWAITING_CHALLENGE)
@@ -311,7 +313,22 @@ static void give_up_on_silence(struct weft_link *link)
 			      "FI_WEFT_PEER_TIMEOUT");
 }
 
-void weft_dial_tick(struct weft_link *link)
+static uint64_t next_tick(struct weft_link *link)
+{
+	const struct weft_dial *dial = link->dial;
+
+	if (!dial || dial->step == REDIAL || dial->step == HELLO_UNSENT)
+		return 0;
+	if (dial->step == CONNECTING)
+		return dial->deadline;
+
+	/* This may end the link, and with it the dial. */
+	uint64_t deadline = dial->must_answer ? dial->deadline : UINT64_MAX;
+	uint64_t check = link->ops->check ? link->ops->check(link) : UINT64_MAX;
+	return weft_min(check, deadline);
+}
+
+uint64_t weft_dial_tick(struct weft_link *link)
 {
 	struct weft_dial *dial = link->dial;
 	int ret = 0;
@@ -325,8 +342,7 @@ void weft_dial_tick(struct weft_link *link)
 		ret = finish_connecting_or_give_up(link);
 	else if (dial->must_answer && weft_now() >= dial->deadline)
 		give_up_on_silence(link);
-	else if (dial->step != CONNECTING && link->ops->check)
-		link->ops->check(link);
 	if (ret && ret != -EAGAIN)
 		fail(link, ret);
+	return next_tick(link);
 }

@@ -65,13 +65,11 @@ void weft_port_disarm(struct weft_port *port)
 /* Returns when it needs the next. Until it is greeted, a link may yet change its kind. */
 static uint64_t tick_link(struct weft_link *link)
 {
-	uint64_t due = UINT64_MAX;
-
 	if (link->dial)
-		weft_dial_tick(link);
-	else if (link->ops->check)
-		due = link->ops->check(link);
-	return link->greeted && !link->dial ? due : 0;
+		return weft_dial_tick(link);
+
+	uint64_t due = link->ops->check ? link->ops->check(link) : UINT64_MAX;
+	return link->greeted ? due : 0;
 }
 
 static void tick(struct weft_timer *timer)

@@ -123,11 +123,15 @@ static void park_quiet_links(struct weft_shm_port *shm)
 
 void weft_shm_sweep(struct weft_shm_port *shm)
 {
-	unsigned bit = shm->checked_bit++ % WEFT_SHM_BELLS;
 	struct weft_shm_link *link;
 
 	shm->polls_to_sweep = POLLS_PER_SWEEP;
 	park_quiet_links(shm);
+	/* However many links share a bit, it checks about one a sweep. */
+	if (shm->sweeps++ % (1 + shm->pool.lanes / WEFT_SHM_BELLS))
+		return;
+
+	unsigned bit = shm->checked_bit++ % WEFT_SHM_BELLS;
 	/* Parking takes no barrier, so a frame written just then may have rung no bell. */
 	activate_with_input(shm, bit, false);
 	DL_FOREACH2(shm->bells[bit], link, bell_next)

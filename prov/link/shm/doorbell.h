@@ -11,7 +11,7 @@
 
 struct weft_shm_port {
 	_Atomic uint64_t *doorbell;
-	unsigned polls_to_sweep;
+	unsigned polls_to_sweep, sweeps;
 	unsigned answers;    /* Of the doorbell, since the port was last armed. */
 	bool unfenced;	     /* Attention has been asked for since the last membarrier. */
 	uint8_t next_bit;    /* For a new link; under the service lock. */
