@@ -136,8 +136,7 @@ int weft_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid
 	if (ret)
 		return ret;
 
-	/* Registering takes milliseconds once the process has a second thread. */
-	weft_barriers_work();
+	weft_barriers_enrol();
 
 	struct weft_domain *domain = calloc(1, sizeof(*domain));
 	if (!domain)

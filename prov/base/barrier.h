@@ -3,7 +3,16 @@
 
 #include <stdbool.h>
 
-/* Whether this process obeys, and can issue, weft_barrier_everywhere. The first call is slow. */
+/*
+ * Asks that this process obey such barriers. That is instant in a process with one thread. In
+ * others it takes the kernel milliseconds, which a thread of its own waits out.
+ */
+void weft_barriers_enrol(void);
+/* Waits for that thread, if there is one. */
+void weft_barriers_finish_enrolling(void);
+/* Whether it obeys them yet. Once true, it stays so. */
+bool weft_barriers_reach_us(void);
+/* Whether this process may issue them. If not, errno says why. */
 bool weft_barriers_work(void);
 /* Returns once each running thread of each such process has passed a full fence. */
 void weft_barrier_everywhere(void);

@@ -62,6 +62,6 @@ void weft_lock_miss(struct weft_lock *lock, bool politely)
 	lock->by_mutex = true;
 	lock->streak = lock->last_thread == thread ? lock->streak + 1 : 0;
 	lock->last_thread = thread;
-	if (lock->streak == lock->streak_for_bias && weft_barriers_work())
+	if (lock->streak >= lock->streak_for_bias && weft_barriers_reach_us())
 		grant_bias(lock, thread);
 }

@@ -40,8 +40,8 @@ int weft_thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
 {
 	sigset_t all, before;
 
-	/* This is instant in a process with one thread, and takes milliseconds in others. */
-	weft_barriers_work();
+	/* While the process may still have one thread. */
+	weft_barriers_enrol();
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	int error = pthread_create(thread, NULL, run, argument);

@@ -57,7 +57,7 @@ struct weft_greeting {
 	struct weft_nonce nonce;
 	uint32_t lane;	       /* Shared memory: the offset of the sender's lane, */
 	uint8_t bell_bit;      /* the bit that wakes it, */
-	uint8_t barriers;      /* and whether membarrier reaches it. */
+	uint8_t barriers;      /* and whether it can issue a membarrier. */
 	uint16_t last_context; /* The highest receive context that may be addressed. */
 	uint8_t probe_seconds; /* TCP: how often it must hear from the other side's kernel. */
 	uint8_t unused[3];

@@ -35,7 +35,7 @@ void weft_direct_notice(struct weft_conn *conn, const struct weft_access *access
 static void remember(struct weft_conn *conn, const struct weft_window *window)
 {
 	/* Coming back takes no fence, so the owner must be able to impose one. */
-	if (!conn->link.shm.out.always_ring)
+	if (weft_shm_drop_fences(&conn->link.shm))
 		conn->last_window = (struct weft_mapped_window){
 			*window, weft_link_map(&conn->link, window->address, window->size)};
 }

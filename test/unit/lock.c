@@ -46,7 +46,6 @@ START_TEST(a_biased_holder_keeps_others_out_and_loses_its_bias)
 	pthread_t other;
 
 	weft_lock_init(&lock, true);
-	ck_assert(weft_barriers_work());
 
 	unsigned first_streak = take_until_biased(1 << 16);
 	weft_lock(&lock);
@@ -106,10 +105,25 @@ START_TEST(no_update_is_lost_while_the_bias_changes_hands)
 }
 END_TEST
 
+/* As in a process that has had threads, where it goes on in the background. */
+static void enrol(void)
+{
+	pthread_t other;
+
+	weft_lock_init(&lock, true);
+	ck_assert_int_eq(pthread_create(&other, NULL, enter_once, NULL), 0);
+	pthread_join(other, NULL);
+	entered = false;
+	weft_barriers_enrol();
+	weft_barriers_finish_enrolling();
+	ck_assert(weft_barriers_reach_us());
+}
+
 void lock_suite(SRunner *runner)
 {
 	TCase *tests = unit_case(runner, "lock");
 
+	tcase_add_checked_fixture(tests, enrol, NULL);
 	tcase_add_test(tests, a_biased_holder_keeps_others_out_and_loses_its_bias);
 	tcase_add_test(tests, no_update_is_lost_while_the_bias_changes_hands);
 }

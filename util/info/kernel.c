@@ -69,14 +69,14 @@ void probe_direct_copies(const struct weft_settings *settings)
 		       "lets a user's processes trace each other");
 }
 
-static int register_for_barriers(void)
+static int ask_for_barriers(void)
 {
 	return weft_barriers_work() ? 0 : errno;
 }
 
 void probe_barriers(void)
 {
-	int outcome = in_child(register_for_barriers);
+	int outcome = in_child(ask_for_barriers);
 
 	if (!outcome) {
 		finding("membarrier", VERDICT_OK, "local senders need no fence");

@@ -52,6 +52,8 @@ void weft_shm_ring(struct weft_shm_link *shm)
 		atomic_fetch_or(&peer->doorbell, UINT64_C(1) << shm->their_bit);
 		if (atomic_load(&peer->sleeping) && atomic_exchange(&peer->sleeping, 0))
 			wake(link);
+		if (shm->out.always_ring)
+			weft_shm_drop_fences(shm);
 		return;
 	}
 	/* The peer may have opened its end and gone to sleep before we know of its doorbell. */

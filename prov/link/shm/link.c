@@ -56,7 +56,7 @@ static void shm_adopt(struct weft_link *link)
 	struct weft_shm_link *shm = &link->shm;
 
 	shm->in = weft_shm_reader_of(shm->their_pool, shm->their_lane);
-	shm->out.always_ring = !shm->their_barriers || !shm->out.pool->barriers;
+	weft_shm_drop_fences(shm);
 	DL_APPEND2(link->port->shm.bells[shm->our_bit], shm, bell_prev, bell_next);
 	/* Sleepers have not asked this link for attention. */
 	weft_port_disarm(link->port);

@@ -12,7 +12,7 @@ struct weft_shm_pool {
 	struct weft_shm_header *header;
 	int fd;
 	uint64_t cookie;
-	bool barriers; /* This process obeys, and can issue, a membarrier. */
+	bool barriers; /* This process can issue a membarrier. */
 
 	pthread_mutex_t mutex; /* Guards the heap: the service thread opens lanes. */
 	struct weft_heap *heap;

@@ -1,6 +1,7 @@
 /* Moving from segment to segment, and streams. */
 #include "link/shm/ring.h"
 
+#include "base/barrier.h"
 #include "base/clock.h"
 
 /* Room for 64 KiB of chunks, with their words. */
@@ -32,6 +33,13 @@ struct weft_shm_reader weft_shm_reader_of(struct weft_shm_header *pool, struct w
 					.stamp = WEFT_SHM_FIRST_STAMP,
 					.lane = lane,
 					.pool = pool};
+}
+
+bool weft_shm_drop_fences(struct weft_shm_link *link)
+{
+	if (link->in.pool && link->their_barriers && weft_barriers_reach_us())
+		link->out.always_ring = false;
+	return !link->out.always_ring;
 }
 
 void weft_shm_reclaim(struct weft_shm_writer *out)

@@ -22,7 +22,7 @@ struct weft_shm_writer {
 	uint8_t *cursor;
 	uint8_t *limit; /* The segment's last line, kept for the jump. */
 	uint32_t stamp;
-	bool always_ring; /* One side lacks membarrier. */
+	bool always_ring; /* The peer's membarrier would not reach us. */
 	struct weft_shm_lane *lane;
 
 	struct weft_shm_pool *pool;
@@ -74,6 +74,8 @@ bool weft_shm_jump(struct weft_shm_link *link, size_t room);
 /* Whether a stream of this size is likely to fill the ring, and would not once it has drained. */
 bool weft_shm_would_stall(struct weft_shm_writer *out, size_t size);
 void weft_shm_reclaim(struct weft_shm_writer *out);
+/* Ends `always_ring` if it can. True if that is over. */
+bool weft_shm_drop_fences(struct weft_shm_link *link);
 void weft_shm_ring(struct weft_shm_link *link);
 const uint8_t *weft_shm_peek_miss(struct weft_shm_link *link, struct weft_frame *frame);
 
