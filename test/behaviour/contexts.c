@@ -164,6 +164,23 @@ SCALABLE_TEST(closed_transmit_context_lets_go_of_its_buffers)
 	leave_scalable(self, &s);
 }
 
+SCALABLE_TEST(context_is_busy_while_a_peer_keeps_its_buffer, .only = ON(CONFIG_SHM))
+{
+	struct scalable s = join_scalable(self);
+
+	barrier_idle(self);
+	if (self->id == SENDER) {
+		abandon(post_send(self, RECEIVER, MESSAGE(.size = LARGE, .ep = s.tx[1])));
+		expect_equal(fi_close(&s.tx[1]->fid), -FI_EBUSY);
+		notify(self, RECEIVER);
+		close_when_free(self, s.tx[1]);
+		open_tx_context(self, &s, 1);
+	} else {
+		await_notice_idle(self, SENDER);
+	}
+	leave_scalable(self, &s);
+}
+
 /* The receive is matched, and has yet to get its bytes, when it returns. */
 static struct op *match_large_message(struct rank *self, struct fid_ep *ep)
 {
@@ -173,8 +190,8 @@ static struct op *match_large_message(struct rank *self, struct fid_ep *ep)
 					     MESSAGE(.tag = 1, .flags = FI_PEEK, .ep = ep)))
 		       ->entry.err)
 		expect_error(peek, FI_ENOMSG);
-	expect_envelope(peek, MESSAGE(.size = 8 * MIB, .tag = 1));
-	return post_receive(self, ANY_SOURCE, MESSAGE(.size = 8 * MIB, .tag = 1, .ep = ep));
+	expect_envelope(peek, MESSAGE(.size = LARGE, .tag = 1));
+	return post_receive(self, ANY_SOURCE, MESSAGE(.size = LARGE, .tag = 1, .ep = ep));
 }
 
 SCALABLE_TEST(closed_receive_context_lets_go_of_its_buffers)
@@ -184,7 +201,7 @@ SCALABLE_TEST(closed_receive_context_lets_go_of_its_buffers)
 
 	if (self->id == SENDER) {
 		finish(post_send(self, context_of(RECEIVER, 1),
-				 MESSAGE(.size = 8 * MIB, .tag = 1, .ep = s.tx[0])));
+				 MESSAGE(.size = LARGE, .tag = 1, .ep = s.tx[0])));
 	} else {
 		receive = abandon(match_large_message(self, s.rx[1]));
 		close_when_free(self, s.rx[1]);
@@ -330,7 +347,7 @@ SHARING_TEST(shared_receive_comes_back_from_a_closed_endpoint)
 
 	if (self->id == SENDER) {
 		struct op *send = post_send(self, s.theirs[1],
-					    MESSAGE(.size = 8 * MIB, .tag = 1, .ep = s.eps[0]));
+					    MESSAGE(.size = LARGE, .tag = 1, .ep = s.eps[0]));
 
 		/* A network may have taken all of it. */
 		expect_error(send, await_end(send)->entry.err ? FI_ECONNRESET : 0);

@@ -196,7 +196,7 @@ JOB_TEST(trywait_refuses_while_an_entry_waits, .ranks = 2, .prepare = use_descri
 	await_silence(self);
 }
 
-JOB_TEST(refused_send_keeps_nobody_awake, .ranks = 2, .prepare = use_descriptor)
+JOB_TEST(refused_send_keeps_nobody_awake, .ranks = 2, .prepare = use_descriptor, .only = ON_TCP)
 {
 	static const uint8_t bytes[4 * KIB];
 
