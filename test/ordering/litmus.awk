@@ -1,5 +1,5 @@
 # litmus.awk -v out=FOLDER SITES TEST...: turns litmus tests into facts for model.lp. For each it
-# prints "NUMBER<tab>forbidden|allowed<tab>NAME", and writes FOLDER/NUMBER.lp and FOLDER/NUMBER.steps.
+# prints "NUMBER VERDICT NAME", and writes FOLDER/NUMBER.lp and FOLDER/NUMBER.steps.
 # With -v complete=1, each barrier in SITES must be in some test. README.md has the syntax.
 
 function refuse(cause) {
