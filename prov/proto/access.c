@@ -8,6 +8,7 @@
 #include "proto/share.h"
 
 #define REPEATS_PER_POLL 1024
+#define MOST_STREAMED (128 * WEFT_KIB)
 
 static void issue(struct weft_op *op)
 {
@@ -133,6 +134,7 @@ void weft_access_copied(struct weft_op *op, bool copied)
 {
 	struct weft_conn *conn = op->conn;
 
+	conn->was_helped = copied && op->copy.taken < op->copy.pieces;
 	if (copied) {
 		weft_count_access(conn, &op->saved->access);
 		if (op->saved->noticed)
@@ -155,6 +157,16 @@ static bool could_be_shared(const struct weft_op *op, const struct weft_access *
 	       weft_link_is_local(&op->conn->link) && op->conn->link.shm.access != WEFT_SHM_DENIED;
 }
 
+/*
+ * Split copies go one at a time, so a stream of short ones is slower than the ring. A peer that
+ * helped with the last is polling, and will serve frames.
+ */
+static bool joins_stream(const struct weft_conn *conn, const struct weft_access *access)
+{
+	return access->size <= MOST_STREAMED && conn->was_helped &&
+	       (conn->accesses || conn->waiting > 1) && !weft_link_heap_count(&conn->link);
+}
+
 static enum weft_start start(struct weft_op *op, const struct weft_access *access)
 {
 	struct weft_conn *conn = op->conn;
@@ -164,7 +176,8 @@ static enum weft_start start(struct weft_op *op, const struct weft_access *acces
 	if (weft_output_is_fenced(conn, op->flags) ||
 	    (!conn->link.open && weft_link_is_local(&conn->link)))
 		return WEFT_BLOCKED;
-	if (op->saved && op->saved->by_frames)
+	if ((op->saved && op->saved->by_frames) ||
+	    (could_be_shared(op, access) && joins_stream(conn, access)))
 		return start_frames(op, access);
 	if (conn->accesses)
 		return could_be_shared(op, access) ? WEFT_BLOCKED : start_frames(op, access);

@@ -67,6 +67,7 @@ struct weft_conn {
 	struct weft_note *notes;
 	size_t note_count, served;
 	uint8_t shares_used;
+	bool was_helped; /* With the last access that was a split copy. */
 	uint32_t share_generation;
 
 	size_t granted; /* `promised`, as the station's total has it. */

@@ -4,9 +4,11 @@
 
 #include "base/clock.h"
 
-#define TRIAL_SIZE (4 * WEFT_KIB)
-/* A trial takes a microsecond or two, and a scheduler may move either process at any time. */
-#define TRIAL_INTERVAL (250 * WEFT_MICROSECOND)
+/* Of each half of a trial. Longer ones tell the two ways further apart. */
+#define LEAST_TRIAL (4 * WEFT_KIB)
+#define USUAL_TRIAL (12 * WEFT_KIB)
+/* A trial takes a few microseconds, and a scheduler may move either process at any time. */
+#define TRIAL_INTERVAL (500 * WEFT_MICROSECOND)
 /* An interrupt or a page fault can spoil one. */
 #define TRIALS_TO_CHANGE 2
 
@@ -62,34 +64,35 @@ static uint64_t time_when_stored(void)
 	return weft_now();
 }
 
-static bool is_quicker(uint8_t *spare)
+static bool is_quicker(uint8_t *spare, size_t size, bool chosen)
 {
 	static const uint8_t zeros[WEFT_CACHE_LINE];
 	uint64_t start = time_when_stored();
 
-	weft_take_slot(spare, TRIAL_SIZE);
-	memset(spare, 0, TRIAL_SIZE);
+	weft_take_slot(spare, size);
+	memset(spare, 0, size);
 
 	uint64_t middle = time_when_stored();
-	for (size_t done = 0; done < TRIAL_SIZE; done += WEFT_CACHE_LINE)
-		store_line(spare + TRIAL_SIZE + done, zeros);
-	uint64_t end = time_when_stored();
-
-	/* By a margin, as memory traffic costs other processes too. */
-	return (end - middle) * 10 < (middle - start) * 9;
+	for (size_t done = 0; done < size; done += WEFT_CACHE_LINE)
+		store_line(spare + size + done, zeros);
+	/* It must win by a margin at first, as memory traffic costs other processes too. */
+	return (time_when_stored() - middle) * (chosen ? 9 : 11) < (middle - start) * 10;
 }
 
 void weft_bypass_review(struct weft_bypass *bypass, uint8_t *spare, size_t size)
 {
-	if (!CAN_BYPASS || !bypass->asked || size < 2 * TRIAL_SIZE)
+	if (!CAN_BYPASS || !bypass->asked || size < 2 * LEAST_TRIAL)
 		return;
 
 	uint64_t now = weft_now();
-	if (now - bypass->tried_at < TRIAL_INTERVAL)
+	if (!bypass->doubt && now - bypass->tried_at < TRIAL_INTERVAL)
 		return;
 	bypass->tried_at = now;
 	bypass->asked = false;
-	bypass->doubt = is_quicker(spare) == bypass->chosen ? 0 : bypass->doubt + 1;
+
+	bool quicker = is_quicker(spare, size < 2 * USUAL_TRIAL ? LEAST_TRIAL : USUAL_TRIAL,
+				  bypass->chosen);
+	bypass->doubt = quicker == bypass->chosen ? 0 : bypass->doubt + 1;
 	if (bypass->doubt == TRIALS_TO_CHANGE)
 		*bypass = (struct weft_bypass){.chosen = !bypass->chosen, .tried_at = now};
 }
