@@ -291,3 +291,19 @@ RMA_TEST(dead_target_fails_reads_and_writes, .setting = {"FI_WEFT_PEER_TIMEOUT",
 			expect_error(ops[i], 0);
 	}
 }
+
+/* On one node, these sizes go back and forth between split copies and frames. */
+JOB_TEST(a_stream_of_long_accesses_keeps_its_order, .ranks = 2, .prepare = want_orders)
+{
+	struct region region = share_region(self, (struct region){.size = LARGE});
+
+	for (uint64_t id = 1; self->id == INITIATOR && id <= 60; id++) {
+		const struct message access = MESSAGE(.size = id % 7 ? (33 + id) * KIB : 200 * KIB,
+						      .id = id, .window = region.window);
+
+		post_write(self, access);
+		post_read(self, access);
+	}
+	finish_all(self);
+	drop_region(self, &region);
+}

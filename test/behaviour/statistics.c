@@ -100,6 +100,22 @@ JOB_TEST(deep_queues_are_counted_whole_and_listed_in_part, .ranks = 2)
 	expect_equal(sum(self, "endpoints", NULL, "receives"), 0);
 }
 
+JOB_TEST(a_stream_does_not_pile_up_ahead_of_its_receives, .ranks = 2, .only = ON(CONFIG_SHM))
+{
+	const uint64_t count = 300;
+
+	transfer(self, SENDER, RECEIVER, MESSAGE(.size = SMALL, .tag = TAG));
+	barrier_idle(self);
+	for (uint64_t id = 0; self->id == SENDER && id < count; id++)
+		finish(post_send(self, RECEIVER, MESSAGE(.size = SMALL, .tag = TAG, .id = id)));
+	barrier_idle(self);
+	for (uint64_t id = 0; self->id == RECEIVER && id < count; id++) {
+		finish(post_receive(self, SENDER, MESSAGE(.size = SMALL, .tag = TAG, .id = id)));
+		expect(sum(self, "endpoints", NULL, "unexpected") < 10);
+	}
+	barrier(self);
+}
+
 JOB_TEST(heaps_and_counters_are_shown_while_open, .ranks = 1, .only = ON(CONFIG_SHM),
 	 .traffic = TRAFFIC_UNCHECKED)
 {

@@ -145,7 +145,8 @@ void weft_shm_gather(struct weft_shm_link *link, uint8_t *to, const struct iovec
 		weft_bypass_gather(to, parts, count, offset, size);
 		return;
 	}
-	weft_take_slot(to, size);
+	if (size <= WEFT_LINES_TAKEN)
+		weft_take_slot(to, size);
 	weft_iov_gather(to, parts, count, offset, size);
 }
 
