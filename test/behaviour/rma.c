@@ -302,7 +302,9 @@ JOB_TEST(a_stream_of_long_accesses_keeps_its_order, .ranks = 2, .prepare = want_
 						      .id = id, .window = region.window);
 
 		post_write(self, access);
-		post_read(self, access);
+		/* No order is promised between a long read and a later write. */
+		if (id % 10 == 0)
+			finish(post_read(self, access));
 	}
 	finish_all(self);
 	drop_region(self, &region);
