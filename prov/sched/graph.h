@@ -1,21 +1,7 @@
 /* The life of a task. A change only lists the task; weft_sched_advance then follows it up. */
 #pragma once
 
-#include "sched/state.h"
-
-/* An id is a generation and a slot. Half the slots are kept for the scheduler's own tasks. */
-#define WEFT_SLOT_BITS 23
-#define WEFT_TASK_LIMIT ((size_t)1 << (WEFT_SLOT_BITS - 1))
-
-void weft_graph_init(struct weft_sched *sched);
-void weft_graph_fini(struct weft_sched *sched);
-
-/* NULL without memory. */
-struct weft_task *weft_task_open(struct weft_sched *sched, uint8_t type);
-/* The task, while others may still have to wait for it. */
-struct weft_task *weft_task_find(const struct weft_sched *sched, uint64_t id);
-bool weft_task_existed(const struct weft_sched *sched, uint64_t id);
-bool weft_task_has_failed(const struct weft_sched *sched, uint64_t id);
+#include "sched/slots.h"
 
 /* Makes `edge.child` wait for that task, which may be 0 or long gone. False without memory. */
 bool weft_task_follow(struct weft_sched *sched, uint64_t parent, struct weft_edge edge);
