@@ -166,7 +166,7 @@ static void expect_denied(struct rank *self, struct op *op)
 {
 	int error = await_end(op)->entry.err;
 
-	expect_op(op, error == FI_EACCES || error == FI_ENOKEY, "ended with error %d", error);
+	expect_op(op, error == FI_EACCES, "ended with error %d", error);
 	if (op->direction == FI_READ)
 		expect_bytes(op, MESSAGE(.size = 0));
 	expect_peer_error(op, published_address(self, TARGET));

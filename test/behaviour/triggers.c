@@ -271,7 +271,8 @@ LOCAL_TEST(failed_work_is_counted_or_else_reported)
 	expect_ok(queue(self, work));
 
 	struct fi_cq_err_entry entry = next_completion(self, self->tx_cq).entry;
-	expect(entry.op_context == &op && entry.err);
+	expect(entry.op_context == &op);
+	expect_equal(entry.err, FI_EINVAL);
 	work.completion_cntr = counter;
 	expect_ok(queue(self, work));
 	expect_equal(fi_cntr_readerr(counter), 1);
