@@ -11,6 +11,7 @@
 /* Beyond what any link sends unasked. */
 #define LARGEST (300 * KIB)
 #define KEY 7
+#define LIFE_SHIFT 32
 
 union label {
 	struct {
@@ -21,7 +22,7 @@ union label {
 
 /* Each slot has its own in every worker's region. */
 struct plot {
-	uint64_t counter;
+	uint64_t counter; /* It starts with its owner's life in the upper half. */
 	uint8_t bytes[LARGEST];
 };
 
@@ -184,13 +185,17 @@ static void end_access(struct worker *worker, int slot)
 	struct op *op = contact->access.op;
 	unsigned life = judge(worker, slot, &contact->access);
 
-	if (life)
+	/* Until its death is noticed, the last life's heap still takes accesses. */
+	if (life && contact->step == INCREMENT && contact->fetched >> LIFE_SHIFT == life)
 		worker->churn->slots[worker->slot].reached[slot] = life;
+	else if (!contact->access.must_succeed)
+		life = 0;
 	if (contact->step == WRITE)
 		contact->written_life = life;
 	if (contact->step == READ_BACK && life && life == contact->written_life)
 		expect_bytes(op, contact->written);
 	if (contact->step == INCREMENT) {
+		expect(!life || contact->fetched >> LIFE_SHIFT == life);
 		if (life && life == contact->counted_life)
 			expect_equal(contact->fetched, contact->next_count);
 		contact->counted_life = life;
@@ -335,6 +340,7 @@ void churn_work(struct rank *self, struct churn *churn, int slot, unsigned life,
 	for (int peer = 0; peer < SLOTS; peer++) {
 		expect_equal(rank_insert(self, &churn->slots[peer].address), peer);
 		own->reached[peer] = 0;
+		plots[peer].counter = (uint64_t)life << LIFE_SHIFT;
 	}
 	open_endpoint_at(self, &own->address, life % CLAIMS);
 	own->ready_life = life;

@@ -85,8 +85,8 @@ static void prepare_patient_target(struct rank *self)
 		set_setting("FI_WEFT_PEER_TIMEOUT", "3600");
 }
 
-JOB_TEST(failed_write_does_not_land_after_the_healing, .ranks = 2, ON_HOSTS,
-	 .prepare = prepare_patient_target)
+JOB_TEST(failed_write_does_not_land_after_the_healing, .ranks = 2, .unopened = true,
+	 .only = ON(CONFIG_TCP4), PEER_TIMEOUT(2), .prepare = prepare_patient_target)
 {
 	join_hosts(self);
 

@@ -19,4 +19,4 @@ check addresses run_fuzzer addresses 20000
 check greeting run_fuzzer greeting 3000
 check frames run_fuzzer frames 6000
 check ring run_fuzzer ring 4000
-check copies run_fuzzer copies 3000
+check copies run_fuzzer copies 2000

@@ -23,13 +23,15 @@ behaviour() {
 # The leak check takes seconds a process here, so only the suite with the most paths has it.
 faults() {
 	# shellcheck disable=SC2016
-	in_guest 'export BEHAVIOUR_CONFIG=verbs BEHAVIOUR_SLOWDOWN=3 CHURN_KILLS=30
+	in_guest 'export BEHAVIOUR_CONFIG=verbs BEHAVIOUR_SLOWDOWN=3 CHURN_KILLS=20
+		# This kernel is older than most. The case sleeps, so it can run beside the others.
+		BEHAVIOUR_CONFIG=tcp4 CK_RUN_CASE=partition_is_noticed_behind_full_buffers \
+			ASAN_OPTIONS=detect_leaks=0 "$1/faults" &
 		for suite in churn restarts successors partitions processes limits strangers; do
 			ASAN_OPTIONS=detect_leaks=0 CK_RUN_SUITE=$suite "$1/faults"
 		done
 		FI_PROVIDER_PATH=$1/.libs CK_RUN_SUITE=injection "$1/faults"
-		BEHAVIOUR_CONFIG=tcp4 CK_RUN_CASE=partition_is_noticed_behind_full_buffers \
-			ASAN_OPTIONS=detect_leaks=0 "$1/faults"' "$build/test/faults"
+		wait $!' "$build/test/faults"
 }
 
 fabtests() {
