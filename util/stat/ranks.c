@@ -14,6 +14,8 @@ static void add(struct ranked_address **ranks, const char *address, long rank)
 
 	entry->rank = rank;
 	HASH_ADD_KEYPTR(hh, *ranks, address, strlen(address), entry);
+	if (!entry->hh.tbl)
+		fail("out of memory");
 }
 
 struct ranked_address *ranks_collect(const struct target *targets)
