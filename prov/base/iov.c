@@ -43,15 +43,33 @@ size_t weft_iov_gather(uint8_t *to, const struct iovec *parts, size_t count, siz
 	return weft_iov_gather_with(weft_copy, to, parts, count, offset, size);
 }
 
-size_t weft_iov_scatter(const struct iovec *parts, size_t count, size_t offset, const uint8_t *from,
-			size_t size)
+size_t weft_iov_scatter_with(weft_copier *copy, const struct iovec *parts, size_t count,
+			     size_t offset, const uint8_t *from, size_t size)
 {
 	struct weft_iov slice;
 	size_t done = 0;
 
 	while (done < size && weft_iov_slice(&slice, parts, count, offset + done, size - done)) {
 		for (size_t i = 0; i < slice.count; done += slice.parts[i++].iov_len)
-			memcpy(slice.parts[i].iov_base, from + done, slice.parts[i].iov_len);
+			copy(slice.parts[i].iov_base, from + done, slice.parts[i].iov_len);
 	}
 	return done;
+}
+
+size_t weft_iov_scatter(const struct iovec *parts, size_t count, size_t offset, const uint8_t *from,
+			size_t size)
+{
+	return weft_iov_scatter_with(weft_copy, parts, count, offset, from, size);
+}
+
+void weft_copy_uncached(uint8_t *to, const uint8_t *from, size_t size)
+{
+	size_t done = 0;
+
+	for (; size - done >= WEFT_CACHE_LINE; done += WEFT_CACHE_LINE) {
+		memcpy(to + done, from + done, WEFT_CACHE_LINE);
+		/* Or the compiler would turn the loop back into memcpy. */
+		__asm__ volatile("" : : : "memory");
+	}
+	weft_copy(to + done, from + done, size - done);
 }

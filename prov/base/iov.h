@@ -45,6 +45,13 @@ WEFT_INLINE void weft_copy(uint8_t *to, const uint8_t *from, size_t size)
 	}
 }
 
+/*
+ * For bytes that are in no cache of ours. Over WEFT_STRING_COPY, memcpy uses a string instruction,
+ * which on Zen reads them at a third of the speed for some alignments.
+ */
+#define WEFT_STRING_COPY (2 * WEFT_KIB)
+void weft_copy_uncached(uint8_t *to, const uint8_t *from, size_t size);
+
 /* SIZE_MAX if the sum overflows. */
 WEFT_INLINE size_t weft_iov_size(const struct iovec *parts, size_t count)
 {
@@ -70,6 +77,8 @@ size_t weft_iov_scatter(const struct iovec *parts, size_t count, size_t offset, 
 typedef void weft_copier(uint8_t *to, const uint8_t *from, size_t size);
 size_t weft_iov_gather_with(weft_copier *copy, uint8_t *to, const struct iovec *parts, size_t count,
 			    size_t offset, size_t size);
+size_t weft_iov_scatter_with(weft_copier *copy, const struct iovec *parts, size_t count,
+			     size_t offset, const uint8_t *from, size_t size);
 
 /* Copies the first `size` bytes of the parts, which have that many. */
 WEFT_INLINE void weft_iov_pack(uint8_t *to, const struct iovec *parts, size_t count, size_t size)
@@ -84,8 +93,13 @@ WEFT_INLINE void weft_iov_pack(uint8_t *to, const struct iovec *parts, size_t co
 WEFT_INLINE void weft_iov_fill(const struct iovec *parts, size_t count, const uint8_t *from,
 			       size_t size)
 {
-	if (weft_likely(count == 1))
-		weft_copy(parts->iov_base, from, weft_min(size, parts->iov_len));
-	else
+	if (weft_unlikely(count != 1)) {
 		weft_iov_scatter(parts, count, 0, from, size);
+		return;
+	}
+	size = weft_min(size, parts->iov_len);
+	if (weft_likely(size <= WEFT_STRING_COPY))
+		weft_copy(parts->iov_base, from, size);
+	else
+		weft_copy_uncached(parts->iov_base, from, size);
 }

@@ -75,8 +75,8 @@ static bool is_quicker(uint8_t *spare, size_t size, bool chosen)
 	uint64_t middle = time_when_stored();
 	for (size_t done = 0; done < size; done += WEFT_CACHE_LINE)
 		store_line(spare + size + done, zeros);
-	/* It must win by a margin at first, as memory traffic costs other processes too. */
-	return (time_when_stored() - middle) * (chosen ? 9 : 11) < (middle - start) * 10;
+	/* It must win by a margin, as its reader pays more too. */
+	return (time_when_stored() - middle) * (chosen ? 12 : 14) < (middle - start) * 10;
 }
 
 void weft_bypass_review(struct weft_bypass *bypass, uint8_t *spare, size_t size)

@@ -145,7 +145,8 @@ void weft_shm_gather(struct weft_shm_link *link, uint8_t *to, const struct iovec
 		weft_bypass_gather(to, parts, count, offset, size);
 		return;
 	}
-	if (size <= WEFT_LINES_TAKEN)
+	/* A string instruction takes lines without reading them, which is quicker still. */
+	if (size <= WEFT_STRING_COPY)
 		weft_take_slot(to, size);
 	weft_iov_gather(to, parts, count, offset, size);
 }
@@ -196,8 +197,8 @@ size_t weft_shm_read(struct weft_shm_link *link, const struct iovec *parts, size
 			break;
 		}
 
-		size_t size =
-			weft_iov_scatter(parts, count, done, body + start, frame.size - start);
+		size_t size = weft_iov_scatter_with(weft_copy_uncached, parts, count, done,
+						    body + start, frame.size - start);
 		done += size;
 		in->chunk_offset += size;
 		if (start + size == frame.size) {
