@@ -43,7 +43,8 @@ static struct weft_link *first_namesake(struct weft_link *link)
 struct weft_link *weft_namesake_after(struct weft_link *link, struct weft_link *other)
 {
 	other = other ? weft_namesakes_RB_NEXT(other) : first_namesake(link);
-	if (other == link)
-		other = weft_namesakes_RB_NEXT(other);
-	return other && !compare_identities(other, link) ? other : NULL;
+	for (; other && !compare_identities(other, link); other = weft_namesakes_RB_NEXT(other))
+		if (other != link)
+			return other;
+	return NULL;
 }

@@ -46,11 +46,16 @@ void scale_clients(size_t count, const char *link)
 	CROWD_RUN(visit_in_turn(queue, count, link));
 	member_open(&server, link, 0);
 	queue->server = endpoint_address(&server);
+
+	double start = clock_seconds();
+
 	serve_up_to(queue, &server, (count + 9) / 10);
 
 	double memory = resident_memory(), descriptors = open_descriptors();
 
 	serve_up_to(queue, &server, count);
+	scale_report("time a client", (clock_seconds() - start) / (double)count * 1e3, "ms",
+		     NO_TARGET);
 	scale_report("more memory after the first tenth", (resident_memory() - memory) / KIB, "KiB",
 		     TARGET_KIB);
 	scale_report("more descriptors after that", open_descriptors() - descriptors, "", 1);

@@ -82,7 +82,7 @@ void scale_storm(size_t count, const char *link)
 
 	storm->link = link;
 	storm->client_count = count;
-	storm->server_count = howmany(count, CLIENTS_PER_SERVER);
+	storm->server_count = MAX(howmany(count, CLIENTS_PER_SERVER), 1);
 	storm->servers = child_share(storm->server_count * sizeof(*storm->servers));
 	storm->clients = child_share(count * sizeof(*storm->clients));
 	become_ordinary();
