@@ -1,6 +1,7 @@
 /* Callers and listeners that do not know the secret. Leaving checks that they caused no entry. */
 #include "stranger.h"
 
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -255,6 +256,24 @@ static void expect_listener_refused(struct rank *self, const struct weft_challen
 	expect_peer_error(send, &address);
 	expect_equal(stranger_await_hang_up(socket), 0);
 	close(listener);
+}
+
+/* The kernel can lose a connection like this if its listener closes during the handshake. */
+JOB_TEST(call_that_vanishes_without_a_reset_fails, .ranks = 1, .only = ON(CONFIG_TCP4),
+	 NEVER_TIME_OUT, .traffic = TRAFFIC_UNCHECKED)
+{
+	struct address address = *published_address(self, self->id);
+
+	address.socket.sin6_port = htons(FIXED_PORT);
+
+	int listener = stranger_listen(&address, WEFT_LINK_TCP);
+	struct op *send = post_send(self, rank_insert(self, &address), MESSAGE(.size = SMALL));
+	int socket = stranger_accept(listener);
+
+	expect_ok(setsockopt(socket, IPPROTO_TCP, TCP_REPAIR, &(int){1}, sizeof(int)));
+	close(socket);
+	close(listener);
+	expect_peer_error(send, &address);
 }
 
 JOB_TEST(foreign_listeners_are_named, .ranks = 2, .only = ON(CONFIG_TCP4))

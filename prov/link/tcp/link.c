@@ -39,13 +39,10 @@ static int tcp_init(struct weft_link *link, struct weft_greeting *ours)
 
 static int tcp_meet(struct weft_link *link, const struct weft_greeting *theirs, int fd)
 {
-	bool sooner = theirs->probe_seconds && theirs->probe_seconds < link->tcp->probe_seconds;
-
 	(void)fd;
-	if (sooner)
+	if (theirs->probe_seconds && theirs->probe_seconds < link->tcp->probe_seconds)
 		link->tcp->probe_seconds = theirs->probe_seconds;
-	if (sooner || !link->dialed)
-		weft_tcp_tune(link);
+	weft_tcp_tune(link);
 	return 0;
 }
 

@@ -32,7 +32,9 @@ void weft_tcp_tune(struct weft_link *link)
 
 	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+	/* A listener that closes as we connect may send no reset, and it is the one to speak first.
+	 */
+	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, link->dialed && !link->spoken ? 1 : seconds);
 	set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, seconds);
 	set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 127);
 	set_option(fd, IPPROTO_TCP, TCP_RTO_MAX_MS, 1000 * seconds);
