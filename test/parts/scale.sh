@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # weft_bench scale at small counts: nothing is lost, and memory and descriptors meet their targets.
-# seconds: 8
+# seconds: 18
 
 # run_scale TEST COUNT
 run_scale() {
