@@ -24,9 +24,11 @@ behaviour() {
 faults() {
 	# shellcheck disable=SC2016
 	in_guest 'export BEHAVIOUR_CONFIG=verbs BEHAVIOUR_SLOWDOWN=3 CHURN_KILLS=20
-		# This kernel is older than most. The case sleeps, so it can run beside the others.
-		BEHAVIOUR_CONFIG=tcp4 CK_RUN_CASE=partition_is_noticed_behind_full_buffers \
-			ASAN_OPTIONS=detect_leaks=0 "$1/faults" &
+		# These show their faults only before Linux 6.15, as here. They mostly wait.
+		for name in partition_is_noticed_behind_full_buffers \
+			failed_write_does_not_land_after_the_healing; do
+			BEHAVIOUR_CONFIG=tcp4 CK_RUN_CASE=$name ASAN_OPTIONS=detect_leaks=0 "$1/faults"
+		done &
 		for suite in churn restarts successors partitions processes limits strangers; do
 			ASAN_OPTIONS=detect_leaks=0 CK_RUN_SUITE=$suite "$1/faults"
 		done
