@@ -9,7 +9,7 @@ noinst_LTLIBRARIES =
 dist_man_MANS =
 CLEANFILES =
 TESTS =
-EXTRA_DIST = autogen.sh LICENSE README.md
+EXTRA_DIST = autogen.sh CHANGELOG.md LICENSE README.md
 
 rdmaincludedir = $(includedir)/rdma
 rdmainclude_HEADERS = include/rdma/fi_ext_weft.h

@@ -1,6 +1,5 @@
 /* The plugin's entry point. */
 #include "api/objects.h"
-#include "base/barrier.h"
 #include "base/log.h"
 #include "base/service.h"
 #include "config.h"
@@ -18,7 +17,6 @@ static void cleanup(void)
 	weft_monitor_stop();
 	weft_observer_stop();
 	weft_service_stop();
-	weft_barriers_finish_enrolling();
 }
 
 __attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void)

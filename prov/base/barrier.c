@@ -30,7 +30,7 @@ void weft_barriers_enrol(void)
 		enroller_process = getpid();
 }
 
-void weft_barriers_finish_enrolling(void)
+__attribute__((destructor)) void weft_barriers_finish_enrolling(void)
 {
 	if (atomic_exchange(&enroller_process, 0) == getpid())
 		pthread_join(enroller, NULL);

@@ -8,7 +8,7 @@
  * others it takes the kernel milliseconds, which a thread of its own waits out.
  */
 void weft_barriers_enrol(void);
-/* Waits for that thread, if there is one. */
+/* Waits for that thread, if there is one. Unloading and exit do so too. */
 void weft_barriers_finish_enrolling(void);
 /* Whether it obeys them yet. Once true, it stays so. */
 bool weft_barriers_reach_us(void);

@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #define JOIN_TIMEOUT (10 * WEFT_SECOND)
+/* A member that failed to accept a call hears of it again only with the next. */
+#define ANSWER_TIMEOUT (250 * WEFT_MILLISECOND)
 #define RETRY_MICROSECONDS 200
 
 struct weft_commons_header {
@@ -121,9 +123,10 @@ static int receive(struct weft_commons *commons, int member)
 	return map(commons);
 }
 
-/* -FI_ECONNREFUSED if nobody listens, -FI_EAGAIN if the member went away. */
-static int ask(struct weft_commons *commons, const struct weft_local_name *name, uint64_t deadline)
+/* -FI_ECONNREFUSED if nobody listens, -FI_EAGAIN if no member has answered. */
+static int ask(struct weft_commons *commons, const struct weft_local_name *name)
 {
+	uint64_t deadline = weft_now() + ANSWER_TIMEOUT;
 	struct weft_watch member;
 
 	weft_service_lock();
@@ -146,10 +149,9 @@ static int ask(struct weft_commons *commons, const struct weft_local_name *name,
 	return ret;
 }
 
-static int try_join(struct weft_commons *commons, const struct weft_local_name *name, size_t size,
-		    uint64_t deadline)
+static int try_join(struct weft_commons *commons, const struct weft_local_name *name, size_t size)
 {
-	int ret = ask(commons, name, deadline);
+	int ret = ask(commons, name);
 
 	if (ret == -FI_ECONNREFUSED) {
 		weft_service_lock();
@@ -177,8 +179,7 @@ int weft_commons_join(struct weft_commons *commons, const char *kind, const char
 		return ret;
 	*commons = (struct weft_commons){
 		.listener.fd = -1, .memory.fd = -1, .epoch = weft_service_epoch()};
-	while ((ret = try_join(commons, &address, size, deadline)) == -FI_EAGAIN &&
-	       weft_now() < deadline)
+	while ((ret = try_join(commons, &address, size)) == -FI_EAGAIN && weft_now() < deadline)
 		usleep(RETRY_MICROSECONDS);
 	if (!ret)
 		return 0;

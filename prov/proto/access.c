@@ -159,12 +159,13 @@ static bool could_be_shared(const struct weft_op *op, const struct weft_access *
 
 /*
  * Split copies go one at a time, so a stream of short ones is slower than the ring. A peer that
- * helped with the last is polling, and will serve frames.
+ * helped with the last is polling, and will serve frames, unless that was its progress thread.
  */
 static bool joins_stream(const struct weft_conn *conn, const struct weft_access *access)
 {
 	return access->size <= MOST_STREAMED && conn->was_helped &&
-	       (conn->accesses || conn->waiting > 1) && !weft_link_heap_count(&conn->link);
+	       (conn->accesses || conn->waiting > 1) && !weft_link_heap_count(&conn->link) &&
+	       !conn->link.shm.in.pool->unattended;
 }
 
 static enum weft_start start(struct weft_op *op, const struct weft_access *access)

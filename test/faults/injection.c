@@ -15,9 +15,12 @@ static atomic_bool injected;
 static atomic_bool awaiting_verbs;
 /* Until then every malloc fails. */
 static _Atomic double famine_end;
+static atomic_bool next_accept_fails;
 
 bool injection_is_due(const char *call)
 {
+	if (strcmp(call, "accept4") == 0 && atomic_exchange(&next_accept_fails, false))
+		return true;
 	if (famine_end && strcmp(call, "malloc") == 0 && now() < famine_end) {
 		injected = true;
 		return true;
@@ -86,6 +89,15 @@ JOB_TEST(each_call_fails_once_with_heaps_and_a_named_av, .prepare = want_rma, IN
 	self->heaps = true;
 	self->av_attr = (struct fi_av_attr){.name = "injected", .count = 2};
 	fail_each_call(self);
+}
+
+JOB_TEST(a_named_av_outlasts_a_failed_accept, .prepare = want_rma, INJECTING,
+	 .only = ON(CONFIG_SHM))
+{
+	self->av_attr = (struct fi_av_attr){.name = "retried", .count = 2};
+	next_accept_fails = true;
+	expect_ok(attempt_life(self, ENOMEM, stop_injecting));
+	expect(!next_accept_fails);
 }
 
 /* The first message cannot be kept at first, and nothing more will come to wake the receiver. */
