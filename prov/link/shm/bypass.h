@@ -8,6 +8,8 @@
 
 /* A shorter payload does not repay the fence. */
 #define WEFT_BYPASS_LEAST (WEFT_KIB + 1)
+/* A shorter body may be a shorter payload with its header. */
+#define WEFT_BYPASS_LEAST_BODY (WEFT_BYPASS_LEAST + WEFT_CACHE_LINE)
 
 struct weft_bypass {
 	bool chosen;
@@ -15,11 +17,6 @@ struct weft_bypass {
 	uint8_t doubt; /* Trials in a row that went against the choice. */
 	uint64_t tried_at;
 };
-
-WEFT_INLINE bool weft_bypass_applies(const struct weft_bypass *bypass, size_t size)
-{
-	return size >= WEFT_BYPASS_LEAST && bypass->chosen;
-}
 
 /* As weft_iov_gather, and likewise ordered before a later release. `to` follows a frame's word. */
 void weft_bypass_gather(uint8_t *to, const struct iovec *parts, size_t count, size_t offset,

@@ -141,7 +141,7 @@ void weft_shm_gather(struct weft_shm_link *link, uint8_t *to, const struct iovec
 		     size_t count, size_t offset, size_t size)
 {
 	link->bypass.asked = true;
-	if (weft_bypass_applies(&link->bypass, size)) {
+	if (size >= WEFT_BYPASS_LEAST && link->bypass.chosen) {
 		weft_bypass_gather(to, parts, count, offset, size);
 		return;
 	}

@@ -143,7 +143,7 @@ WEFT_INLINE uint8_t *weft_shm_reserve(struct weft_shm_link *link, size_t size)
 	if (weft_unlikely(!weft_shm_has_room(link, size)) &&
 	    !weft_shm_jump(link, WEFT_SHM_WORD + size))
 		return NULL;
-	if (WEFT_SHM_WORD + size > WEFT_CACHE_LINE && WEFT_SHM_WORD + size <= WEFT_BYPASS_LEAST)
+	if (WEFT_SHM_WORD + size > WEFT_CACHE_LINE && size < WEFT_BYPASS_LEAST_BODY)
 		weft_take_slot(link->out.cursor, WEFT_SHM_WORD + size);
 	return link->out.cursor + WEFT_SHM_WORD;
 }
@@ -154,7 +154,7 @@ WEFT_INLINE void weft_shm_commit(struct weft_shm_link *link, struct weft_frame f
 
 	weft_shm_clear(next, link->out.stamp);
 	weft_shm_publish(&link->out, frame);
-	if (!weft_bypass_applies(&link->bypass, frame.size))
+	if (frame.size < WEFT_BYPASS_LEAST_BODY || !link->bypass.chosen)
 		weft_dialogue_speak(&link->dialogue, link->out.cursor, next - link->out.cursor);
 	link->out.cursor = next;
 	weft_shm_notify(link);
