@@ -148,7 +148,7 @@ static int dial(struct weft_ep *ep, const uint8_t *address, const struct weft_gr
 
 	int ret = weft_port_dial(&ep->station->port, &ep->peer_address, WEFT_HELLO_CONNECTION, data,
 				 &link);
-	return ret || weft_conn_attach(ep->station, link) ? ret : -FI_ENOMEM;
+	return ret || weft_conn_attach(link) ? ret : -FI_ENOMEM;
 }
 
 static int admit(struct weft_ep *ep, const struct weft_greeting_data *data)

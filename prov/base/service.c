@@ -1,6 +1,7 @@
 /* The service thread and its table of watched descriptors. */
 #include "base/service.h"
 
+#include "base/barrier.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/system.h"
@@ -137,6 +138,7 @@ static void stop(void)
 		return;
 	eventfd_write(service.stop.fd, 1);
 	pthread_join(service.thread, NULL);
+	weft_barriers_finish_enrolling();
 	weft_watch_close(&service.stop);
 	close(service.epoll_fd);
 	service.epoll_fd = -1;

@@ -136,13 +136,16 @@ void weft_link_greeted(struct weft_link *link, const struct weft_greeting *their
 		weft_link_settle(link, theirs->verbs.refuses_tcp, data);
 }
 
-struct weft_link *weft_port_take_news(struct weft_port *port, unsigned *news)
+struct weft_link *weft_port_take_news(struct weft_port *port,
+				      bool (*is_ready_for)(struct weft_link *link), unsigned *news)
 {
 	eventfd_t count;
 
 	weft_service_lock();
 	struct weft_link *link = port->news;
-	if (link) {
+	if (link && !is_ready_for(link)) {
+		link = NULL;
+	} else if (link) {
 		DL_DELETE2(port->news, link, news_prev, news_next);
 		*news = link->news;
 		link->news = 0;

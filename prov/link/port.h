@@ -73,8 +73,12 @@ int weft_port_dial(struct weft_port *port, const struct weft_address *target,
 int weft_port_admit(struct weft_port *port, struct weft_caller *caller,
 		    const struct weft_greeting_data *data);
 
-/* While has_news: a link that opened or ended, with `news` saying which; then NULL. */
-struct weft_link *weft_port_take_news(struct weft_port *port, unsigned *news);
+/*
+ * While has_news: a link that opened or ended, with `news` saying which; then NULL. If the user is
+ * not ready for the next, that is NULL too and the news stays.
+ */
+struct weft_link *weft_port_take_news(struct weft_port *port,
+				      bool (*is_ready_for)(struct weft_link *link), unsigned *news);
 /* Asks for news at the next tick, which weft_port_take_alarm then confirms. */
 void weft_port_set_alarm(struct weft_port *port);
 bool weft_port_take_alarm(struct weft_port *port);

@@ -7,23 +7,32 @@
 #include "proto/succession.h"
 #include "proto/unexpected.h"
 
-struct weft_conn *weft_conn_attach(struct weft_station *station, struct weft_link *link)
+bool weft_conn_meet(struct weft_link *link)
 {
+	struct weft_station *station = weft_station_of(link->port);
 	struct weft_conn *conn = weft_conn_of(link);
 
+	if (conn->peer)
+		return true;
 	conn->peer = weft_peer_get(station, &link->identity);
-	if (!conn->peer) {
-		weft_warn(EP_CTRL, "no memory for the peer %s",
-			  weft_socket_text(&link->identity.socket).text);
-		weft_link_close(link);
-		free(conn);
-		return NULL;
-	}
+	if (!conn->peer)
+		return false;
 	conn->station = station;
 	conn->credit = WEFT_CREDIT_RESERVE;
 	DL_APPEND(station->conns, conn);
 	DL_APPEND2(conn->peer->conns, conn, peer_prev, peer_next);
-	return conn;
+	return true;
+}
+
+struct weft_conn *weft_conn_attach(struct weft_link *link)
+{
+	if (weft_conn_meet(link))
+		return weft_conn_of(link);
+	weft_warn(EP_CTRL, "no memory for the peer %s",
+		  weft_socket_text(&link->identity.socket).text);
+	weft_link_close(link);
+	free(weft_conn_of(link));
+	return NULL;
 }
 
 int weft_conn_dial(struct weft_station *station, struct weft_peer *peer)
@@ -36,7 +45,7 @@ int weft_conn_dial(struct weft_station *station, struct weft_peer *peer)
 	/* Its port may have gone to any program, which would pass for a stopped peer. */
 	if (peer->hung_up)
 		weft_link_expect_answer(link);
-	peer->conn = weft_conn_attach(station, link);
+	peer->conn = weft_conn_attach(link);
 	return peer->conn ? 0 : -FI_ENOMEM;
 }
 

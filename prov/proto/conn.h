@@ -131,8 +131,10 @@ WEFT_INLINE struct weft_conn *weft_conn_if_clear(struct weft_station *station, f
 /* The conn to an address, dialed if need be. */
 int weft_conn_reach(struct weft_station *station, fi_addr_t address, struct weft_conn **conn);
 int weft_conn_dial(struct weft_station *station, struct weft_peer *peer);
-/* Gives a new link its peer. Without memory, it closes the link and returns NULL. */
-struct weft_conn *weft_conn_attach(struct weft_station *station, struct weft_link *link);
+/* Gives a link its peer, unless it has one. False without memory. */
+bool weft_conn_meet(struct weft_link *link);
+/* The same for one just dialed, which is closed on failure; the result is then NULL. */
+struct weft_conn *weft_conn_attach(struct weft_link *link);
 void weft_conn_take_news(struct weft_conn *conn, unsigned news);
 
 /* New operations take another conn. */

@@ -93,12 +93,9 @@ void weft_station_take_news(struct weft_station *station)
 	struct weft_link *link;
 	unsigned news;
 
-	while ((link = weft_port_take_news(&station->port, &news))) {
-		struct weft_conn *conn = weft_conn_of(link);
-
-		if (conn->peer || weft_conn_attach(station, link))
-			weft_conn_take_news(conn, news);
-	}
+	/* A caller's link may hold sends that it took for done, so it waits for memory. */
+	while ((link = weft_port_take_news(&station->port, weft_conn_meet, &news)))
+		weft_conn_take_news(weft_conn_of(link), news);
 	if (weft_port_take_alarm(&station->port))
 		weft_peers_take_alarm(station);
 	/* The news is gone from the descriptor, and what it left to do is not. */
