@@ -9,29 +9,9 @@ static void use_public_addresses(struct rank *self)
 	self->hints->addr_format = FI_SOCKADDR_IN;
 }
 
-/* Two ranks will have one address in turn. It is the sender's second entry, and never changes. */
-static struct address open_for_restart(struct rank *self, enum claim claim)
-{
-	struct address *shared = &self->board->ranks[PREDECESSOR].address;
-
-	if (self->id == PREDECESSOR)
-		*shared = invent_address(self, FIXED_PORT);
-	if (self->id == SENDER)
-		rank_open(self);
-	else
-		rank_open_domain(self);
-	barrier_idle(self);
-	rank_insert(self, published_address(self, SENDER));
-	expect_equal(rank_insert(self, shared), PREDECESSOR);
-	if (self->id == PREDECESSOR)
-		open_endpoint_at(self, shared, claim);
-	barrier_idle(self);
-	return *shared;
-}
-
 static void restart(struct rank *self, enum claim claim)
 {
-	struct address address = open_for_restart(self, claim);
+	struct address address = open_for_restart(self, PREDECESSOR, claim);
 	struct message greeting = MESSAGE(.size = LARGE, .tag = 1);
 	struct message answer = MESSAGE(.size = LARGE, .tag = 2);
 

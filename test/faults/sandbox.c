@@ -151,3 +151,24 @@ void open_endpoint_at(struct rank *self, const struct address *address, enum cla
 
 	expect(taken.size == address->size && !memcmp(taken.bytes, address->bytes, taken.size));
 }
+
+struct address open_for_restart(struct rank *self, int predecessor, enum claim claim)
+{
+	struct address *shared = &self->board->ranks[predecessor].address;
+
+	if (self->id == predecessor)
+		*shared = invent_address(self, FIXED_PORT);
+	if (self->id == !predecessor)
+		rank_open(self);
+	else
+		rank_open_domain(self);
+	barrier_idle(self);
+	for (int rank = SENDER; rank <= RECEIVER; rank++)
+		expect_equal(rank_insert(self, rank == predecessor ? shared
+								   : published_address(self, rank)),
+			     rank);
+	if (self->id == predecessor)
+		open_endpoint_at(self, shared, claim);
+	barrier_idle(self);
+	return *shared;
+}

@@ -48,3 +48,8 @@ enum claim {
 
 /* Gives a rank whose domain is open an enabled endpoint with this address. */
 void open_endpoint_at(struct rank *self, const struct address *address, enum claim claim);
+/*
+ * All ranks call this together. The predecessor, rank 0 or 1, gets an address that a third rank can
+ * take after it. Everyone's AV has those two ranks, and never changes.
+ */
+struct address open_for_restart(struct rank *self, int predecessor, enum claim claim);

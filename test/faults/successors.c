@@ -10,19 +10,7 @@
 /* The predecessor has reached the region, and the target makes no more calls. */
 static struct region meet_predecessor(struct rank *self)
 {
-	struct address *shared = &self->board->ranks[PREDECESSOR].address;
-
-	if (self->id == PREDECESSOR)
-		*shared = invent_address(self, FIXED_PORT);
-	if (self->id == TARGET)
-		rank_open(self);
-	else
-		rank_open_domain(self);
-	barrier_idle(self);
-	expect_equal(rank_insert(self, shared), PREDECESSOR);
-	expect_equal(rank_insert(self, published_address(self, TARGET)), TARGET);
-	if (self->id == PREDECESSOR)
-		open_endpoint_at(self, shared, BY_SOURCE_ADDRESS);
+	open_for_restart(self, PREDECESSOR, BY_SOURCE_ADDRESS);
 
 	struct region region = share_region(self, (struct region){.size = SMALL});
 

@@ -12,9 +12,8 @@
 /* Polling more lines than this holds up their writer. */
 #define WEFT_LINES_POLLED (10 * WEFT_CACHE_LINE)
 /* Beyond this, the processor's own prefetching has caught on. */
-#define WEFT_LINES_FETCHED \
-	(17 * WEFT_CACHE_LINE) /* A stream's writer takes lines this far ahead. Further ones get \
-				  taken back by the reader. */
+#define WEFT_LINES_FETCHED (17 * WEFT_CACHE_LINE)
+/* A stream's writer takes lines this far ahead. Further ones get taken back by the reader. */
 #define WEFT_LINES_LEAD (6 * WEFT_CACHE_LINE)
 
 /* What a link's last exchange suggests of its next. */
