@@ -133,7 +133,8 @@ static int prepare(struct weft_ep *ep)
 		return weft_refuse(FI_EISCONN, EP_CTRL, "an endpoint connects once");
 	if (!ep->eq && (!ep->domain->eq || weft_eq_get(&ep->domain->eq->fid, &ep->eq)))
 		return weft_refuse(FI_ENOEQ, EP_CTRL, "the endpoint has no EQ");
-	return weft_ep_enable(ep);
+	/* FI_CONNECTED is posted before the peer is placed, so that must not fail. */
+	return weft_peers_reserve(ep->station, 0) ?: weft_ep_enable(ep);
 }
 
 static int dial(struct weft_ep *ep, const uint8_t *address, const struct weft_greeting_data *data)

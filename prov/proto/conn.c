@@ -93,8 +93,8 @@ static void open_conn(struct weft_conn *conn)
 	weft_succession_begin(conn);
 	conn->station->peers_met[conn->link.kind] += !(peer->links_met & kind_bit);
 	peer->links_met |= kind_bit;
-	if (conn->station->connected && weft_peer_place(conn->station, peer, 0))
-		weft_conn_break(conn, FI_ENOMEM, "no memory for the connection");
+	if (conn->station->connected)
+		weft_peer_place(conn->station, peer, 0);
 	weft_credit_open(conn);
 	while (conn->ops[WEFT_UNCONFIRMED])
 		weft_op_end(conn->ops[WEFT_UNCONFIRMED], NULL);

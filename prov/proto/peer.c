@@ -52,25 +52,29 @@ void weft_peers_fini(struct weft_station *station)
 	free(station->peers);
 }
 
-int weft_peer_place(struct weft_station *station, struct weft_peer *peer, fi_addr_t index)
+int weft_peers_reserve(struct weft_station *station, fi_addr_t index)
 {
-	if (index >= station->peer_capacity) {
-		size_t capacity = 2 * index + 1;
-		struct weft_peer **peers =
-			reallocarray(station->peers, capacity, sizeof(struct weft_peer *));
+	if (index < station->peer_capacity)
+		return 0;
 
-		if (!peers)
-			return weft_refuse(FI_ENOMEM, EP_DATA, "no memory for %zu peers", capacity);
-		while (station->peer_capacity < capacity)
-			peers[station->peer_capacity++] = NULL;
-		station->peers = peers;
-	}
+	size_t capacity = 2 * index + 1;
+	struct weft_peer **peers =
+		reallocarray(station->peers, capacity, sizeof(struct weft_peer *));
+	if (!peers)
+		return weft_refuse(FI_ENOMEM, EP_DATA, "no memory for %zu peers", capacity);
+	while (station->peer_capacity < capacity)
+		peers[station->peer_capacity++] = NULL;
+	station->peers = peers;
+	return 0;
+}
+
+void weft_peer_place(struct weft_station *station, struct weft_peer *peer, fi_addr_t index)
+{
 	if (!station->peers[index])
 		peer->references++;
 	station->peers[index] = peer;
 	if (peer->index == FI_ADDR_NOTAVAIL)
 		peer->index = index;
-	return 0;
 }
 
 int weft_peer_find(struct weft_station *station, fi_addr_t address, struct weft_peer **found)
@@ -89,16 +93,19 @@ int weft_peer_find(struct weft_station *station, fi_addr_t address, struct weft_
 		return weft_refuse(FI_EINVAL, EP_DATA, "fi_addr %zu is not in the AV",
 				   (size_t)index);
 
+	int ret = weft_peers_reserve(station, index);
+	if (ret)
+		return ret;
+
 	struct weft_identity identity = weft_address_identity(entry);
 	struct weft_peer *peer = weft_peer_get(station, &identity);
 	if (!peer)
 		return weft_refuse(FI_ENOMEM, EP_DATA, "no memory for a peer");
 	peer->address = *entry;
-
-	int ret = weft_peer_place(station, peer, index);
-	*found = ret ? NULL : peer;
+	weft_peer_place(station, peer, index);
+	*found = peer;
 	weft_peer_put(station, peer);
-	return ret;
+	return 0;
 }
 
 void weft_peer_forget(struct weft_station *station, fi_addr_t index)
@@ -119,7 +126,7 @@ fi_addr_t weft_peer_find_index(struct weft_station *station, struct weft_peer *p
 				  ? weft_directory_find(station->directory, &peer->identity)
 				  : FI_ADDR_NOTAVAIL;
 
-	if (index != FI_ADDR_NOTAVAIL) {
+	if (index != FI_ADDR_NOTAVAIL && !weft_peers_reserve(station, index)) {
 		peer->address = *weft_directory_at(station->directory, index);
 		weft_peer_place(station, peer, index);
 	}

@@ -37,7 +37,9 @@ WEFT_INLINE struct weft_peer *weft_peer_at(const struct weft_station *station, f
 
 /* The peer at an address, whether or not it is in use yet. */
 int weft_peer_find(struct weft_station *station, fi_addr_t address, struct weft_peer **peer);
-int weft_peer_place(struct weft_station *station, struct weft_peer *peer, fi_addr_t index);
+int weft_peers_reserve(struct weft_station *station, fi_addr_t index);
+/* At an index that is reserved. */
+void weft_peer_place(struct weft_station *station, struct weft_peer *peer, fi_addr_t index);
 /* The index has left the address vector. */
 void weft_peer_forget(struct weft_station *station, fi_addr_t index);
 

@@ -214,6 +214,20 @@ static int converse(struct life *life)
 	return pass_message(life, 0, SMALL) ?: pass_message(life, 1, BUFFER_SIZE);
 }
 
+/* Whatever failed before, nothing waits on a connection that has ended. */
+static void part(struct life *life)
+{
+	double deadline = now() + life->rank->patience;
+
+	expect_ok(fi_shutdown(life->sides[0].ep, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(life->sides); i++) {
+		struct side *side = &life->sides[i];
+
+		expect_ok(fi_trecv(side->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, 0, 0, side));
+		expect_equal(await_entry(life, side, deadline), -FI_ECANCELED);
+	}
+}
+
 static size_t log_size(const struct rank *self)
 {
 	return lseek(self->board->ranks[self->id].log, 0, SEEK_END);
@@ -241,16 +255,17 @@ int attempt_life(struct rank *self, int cause, void (*relieve)(void))
 
 	ret = ret ?: is_connected(self->hints) ? connect_sides(&life) : meet(&life);
 
-	/* A connection that has failed stays so. */
-	bool can_recover = !ret && !is_connected(self->hints);
+	bool met = !ret;
 
 	ret = ret ?: converse(&life);
 	if (relieve)
 		relieve();
 	if (ret)
 		expect_cause_named(&life, ret, cause, log_start);
+	if (met && relieve && is_connected(self->hints))
+		part(&life);
 	/* The other side may have yet to hear that the first link has ended. */
-	if (can_recover && relieve && converse(&life))
+	else if (met && relieve && converse(&life))
 		expect_ok(converse(&life));
 	close_objects(&sides[1]);
 	close_objects(&sides[0]);

@@ -52,6 +52,12 @@ tally() {
 		END { if (seen) print good, bad }' "$1"
 }
 
+# excerpt LOG: Check's verdicts come first, since a long output may be cut short.
+excerpt() {
+	grep -E -m 10 '^[^ ]+:[0-9]+:[FE]:' "$1" || true
+	tail -n 40 "$1"
+}
+
 # record KIND NUMBER [NAME]: one line for the summary.
 record() {
 	echo "$1 $2 $part${3:+: $3}" >>"$run_state/results"
@@ -103,7 +109,7 @@ check() {
 		record_skip "$name" "see ${log#"$PWD/"}"
 	else
 		record_failure "$name" "status $status, see ${log#"$PWD/"}" $((bad ? bad : 1))
-		tail -n 40 "$log" | sed 's/^/    | /'
+		excerpt "$log" | sed 's/^/    | /'
 	fi
 }
 
