@@ -42,8 +42,6 @@ static void observe(struct weft_port *port, struct weft_link *link, enum weft_li
 		post_state(ep, news == WEFT_LINK_OPENED, size ? data->bytes : NULL, size);
 		return;
 	}
-	weft_info(EP_CTRL, "cannot connect to %s: %s",
-		  weft_socket_text(&link->identity.socket).text, link->cause);
 	weft_eq_post_error(
 		eq, &(struct fi_eq_err_entry){.fid = &ep->fid.fid,
 					      .context = ep->fid.fid.context,

@@ -136,6 +136,7 @@ int weft_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid
 	if (ret)
 		return ret;
 
+	/* The lock's bias needs it, even in a domain that starts no thread. */
 	weft_barriers_enrol();
 
 	struct weft_domain *domain = calloc(1, sizeof(*domain));

@@ -46,6 +46,8 @@ static void end(struct weft_link *link, int error, const char *cause,
 {
 	weft_service_lock();
 	if (!link->error) {
+		weft_info(EP_CTRL, "the %s link to %s has ended: %s", weft_link_names[link->kind],
+			  weft_socket_text(&link->identity.socket).text, cause);
 		link->error = error;
 		link->cause = cause;
 		weft_watch_change(&link->socket, 0);

@@ -49,22 +49,27 @@ int weft_conn_dial(struct weft_station *station, struct weft_peer *peer)
 	return peer->conn ? 0 : -FI_ENOMEM;
 }
 
+static void take_any_news(struct weft_station *station)
+{
+	if (station->port.has_news)
+		weft_station_take_news(station);
+}
+
 int weft_conn_reach(struct weft_station *station, fi_addr_t address, struct weft_conn **reached)
 {
 	struct weft_peer *peer;
 	struct weft_conn *conn;
 
-	if (station->port.has_news)
-		weft_station_take_news(station);
+	take_any_news(station);
 
 	int ret = weft_peer_find(station, address, &peer);
 	if (ret)
 		return ret;
 	/* The peer may have called already. A second link would double what the pair costs. */
-	if (!peer->conns)
+	if (!peer->conns) {
 		weft_listener_take_local_calls(&station->port.listener);
-	if (station->port.has_news)
-		weft_station_take_news(station);
+		take_any_news(station);
+	}
 	DL_FOREACH2(peer->conns, conn, peer_next) {
 		if (!peer->conn && weft_conn_is_alive(conn) &&
 		    (station->connected || !weft_link_is_lost(&conn->link)))
@@ -169,10 +174,6 @@ void weft_conn_close(struct weft_conn *conn, const struct weft_fault *fault)
 	struct weft_station *station = conn->station;
 	struct weft_peer *peer = conn->peer;
 
-	if (fault->peer)
-		weft_info(EP_CTRL, "the %s link to %s has ended: %s",
-			  weft_link_names[conn->link.kind],
-			  weft_socket_text(&peer->identity.socket).text, fault->cause);
 	/* This keeps the peer out of our buffers, so it precedes handing them back. */
 	weft_link_close(&conn->link);
 	weft_conn_abandon(conn);
