@@ -58,8 +58,7 @@ JOB_TEST(accepted_send_needs_no_further_call, .ranks = 2)
 	barrier_idle(self);
 }
 
-JOB_TEST(close_gives_up_on_a_stopped_peer, .ranks = 2, .setting = {"FI_WEFT_PEER_TIMEOUT", "1"},
-	 .only = ONCE_PER_LINK)
+JOB_TEST(close_gives_up_on_a_stopped_peer, .ranks = 2, PEER_TIMEOUT(1), .only = ONCE_PER_LINK)
 {
 	round_trip(self);
 	barrier(self);

@@ -32,6 +32,27 @@ JOB_TEST(selective_cq_still_gets_errors, .ranks = 2, .prepare = bind_selectively
 	cancel(post_receive(self, SENDER, sent));
 }
 
+JOB_TEST(alias_has_its_own_default_flags, .ranks = 2, .prepare = bind_selectively)
+{
+	uint64_t direction = self->id == SENDER ? FI_TRANSMIT : FI_RECV, flags = direction;
+	struct fid_ep *alias = NULL;
+
+	expect_equal(fi_ep_alias(self->ep, &alias, FI_TRANSMIT | FI_RECV), -FI_EINVAL);
+	expect_ok(fi_ep_alias(self->ep, &alias, direction | FI_COMPLETION));
+	expect_ok(fi_control(&alias->fid, FI_GETOPSFLAG, &flags));
+	expect_equal(flags, FI_COMPLETION);
+
+	/* They match in order, so both go through one context. */
+	struct op *silent = abandon(post_pair(self, SENDER, RECEIVER, MESSAGE(.size = SMALL)));
+
+	transfer(self, SENDER, RECEIVER, MESSAGE(.size = LARGE, .id = 1, .ep = alias));
+	if (self->id == RECEIVER)
+		expect_bytes(silent, silent->message);
+	expect_equal(fi_close(&self->ep->fid), -FI_EBUSY);
+	expect_ok(fi_close(&alias->fid));
+	round_trip(self);
+}
+
 static void complete_by_default(struct rank *self)
 {
 	bind_selectively(self);

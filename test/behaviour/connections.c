@@ -17,12 +17,6 @@ static size_t cm_data_limit(struct rank *self)
 	return limit;
 }
 
-static void close_server(struct fid_pep *pep)
-{
-	if (pep)
-		expect_ok(fi_close(&pep->fid));
-}
-
 /* The harness checks the link, so a local peer is reached through shared memory. */
 CONNECTION_TEST(connection_carries_messages)
 {
@@ -85,7 +79,7 @@ CONNECTION_TEST(data_travels_with_request_rejection_and_acceptance)
 		await_event(self, FI_CONNECTED, self->ep, NO_CM_DATA);
 	}
 	ping_pong(self, 1);
-	close_server(pep);
+	stop_server(pep);
 }
 
 CONNECTION_TEST(receive_posted_before_connecting_gets_the_first_message)
@@ -104,7 +98,7 @@ CONNECTION_TEST(receive_posted_before_connecting_gets_the_first_message)
 		self->ep = accept_next(self, pep);
 		post_send(self, CLIENT, MESSAGE(.size = LARGE));
 	}
-	close_server(pep);
+	stop_server(pep);
 }
 
 CONNECTION_TEST(each_side_knows_its_peer)
@@ -141,7 +135,7 @@ CONNECTION_TEST(unanswered_request_is_refused, .traffic = TRAFFIC_UNCHECKED)
 		expect_equal(
 			fi_eq_sread(self->eq, &(uint32_t){0}, &unread, sizeof(unread), -1, FI_PEEK),
 			sizeof(unread));
-		close_server(pep);
+		stop_server(pep);
 		expect_no_event(self);
 	}
 	barrier_idle(self);
@@ -161,7 +155,7 @@ CONNECTION_TEST(wrong_token_raises_no_request, .traffic = TRAFFIC_UNCHECKED)
 	}
 	barrier_idle(self);
 	expect_no_event(self);
-	close_server(pep);
+	stop_server(pep);
 	rank_close(self);
 }
 
@@ -182,7 +176,7 @@ CONNECTION_TEST(accepting_a_client_that_has_died_ends_in_shutdown, .traffic = TR
 	expect_ok(fi_accept(self->ep, NULL, 0));
 	await_event(self, FI_CONNECTED, self->ep, NO_CM_DATA);
 	await_event(self, FI_SHUTDOWN, self->ep, NO_CM_DATA);
-	close_server(pep);
+	stop_server(pep);
 }
 
 /* What the peer had sent is still received, and then the rest is flushed. */
@@ -298,6 +292,6 @@ CONNECTION_TEST(many_connections_keep_apart)
 		expect_ok(fi_close(&eps[i]->fid));
 	/* Closing an endpoint withdraws its events. */
 	expect_no_event(self);
-	close_server(pep);
+	stop_server(pep);
 	rank_close(self);
 }

@@ -1,4 +1,4 @@
-/* Other arrangements of an endpoint's parts: scalable endpoints, shared contexts and aliases. */
+/* Other arrangements of an endpoint's parts: scalable endpoints and shared contexts. */
 #include "harness/harness.h"
 
 #define CONTEXTS 3
@@ -400,34 +400,7 @@ JOB_TEST(shared_receives_serve_connections, .ranks = 2, .prepare = want_connecti
 		if (!pep)
 			await_notice(self, SERVER);
 	}
-	if (pep)
-		expect_ok(fi_close(&pep->fid));
+	stop_server(pep);
 	expect_ok(fi_close(&srx->fid));
 	rank_close(self);
-}
-
-static void bind_selectively(struct rank *self)
-{
-	self->cq_bind_flags = FI_SELECTIVE_COMPLETION;
-}
-
-JOB_TEST(alias_has_its_own_default_flags, .ranks = 2, .prepare = bind_selectively)
-{
-	uint64_t direction = self->id == SENDER ? FI_TRANSMIT : FI_RECV, flags = direction;
-	struct fid_ep *alias = NULL;
-
-	expect_equal(fi_ep_alias(self->ep, &alias, FI_TRANSMIT | FI_RECV), -FI_EINVAL);
-	expect_ok(fi_ep_alias(self->ep, &alias, direction | FI_COMPLETION));
-	expect_ok(fi_control(&alias->fid, FI_GETOPSFLAG, &flags));
-	expect_equal(flags, FI_COMPLETION);
-
-	/* They match in order, so both go through one context. */
-	struct op *silent = abandon(post_pair(self, SENDER, RECEIVER, MESSAGE(.size = SMALL)));
-
-	transfer(self, SENDER, RECEIVER, MESSAGE(.size = LARGE, .id = 1, .ep = alias));
-	if (self->id == RECEIVER)
-		expect_bytes(silent, silent->message);
-	expect_equal(fi_close(&self->ep->fid), -FI_EBUSY);
-	expect_ok(fi_close(&alias->fid));
-	round_trip(self);
 }

@@ -5,9 +5,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* So that no test can pass by waiting for the timeout. */
-#define NEVER_TIME_OUT .setting = {"FI_WEFT_PEER_TIMEOUT", "3600"}
-
 /* Connects; then the receiver waits to be killed and only the other ranks return. */
 static void doom_receiver(struct rank *self)
 {
@@ -156,8 +153,7 @@ JOB_TEST(forked_child_does_not_keep_a_peer_alive, .ranks = 2, NEVER_TIME_OUT)
 }
 
 /* One peer is stopped with its link full, and the other before it was ever connected. */
-JOB_TEST(stopped_peers_are_not_dead, .ranks = 3, .setting = {"FI_WEFT_PEER_TIMEOUT", "1"},
-	 .only = ONCE_PER_LINK)
+JOB_TEST(stopped_peers_are_not_dead, .ranks = 3, PEER_TIMEOUT(1), .only = ONCE_PER_LINK)
 {
 	struct message large = MESSAGE(.size = 32 * MIB);
 	struct op *op = self->id == RECEIVER ? post_receive(self, SENDER, large) : NULL;
@@ -205,8 +201,7 @@ static void go_deaf(void)
 }
 
 /* One rank was connected to the deaf one; the other dials it in vain. */
-JOB_TEST(unreachable_peer_times_out, .ranks = 3, .setting = {"FI_WEFT_PEER_TIMEOUT", "1"},
-	 .only = ON(CONFIG_TCP4))
+JOB_TEST(unreachable_peer_times_out, .ranks = 3, PEER_TIMEOUT(1), .only = ON(CONFIG_TCP4))
 {
 	round_trip(self);
 	barrier(self);

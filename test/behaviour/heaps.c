@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define ALONE .ranks = 1, .only = ON(CONFIG_SHM), .traffic = TRAFFIC_UNCHECKED
 #define HEAP_TEST(name, ...) JOB_TEST(name, .ranks = 2, .prepare = want_heaps, __VA_ARGS__)
 
 static void want_heaps(struct rank *self)

@@ -71,15 +71,13 @@ static void expect_no_info(struct rank *self, const char *culprit)
 	expect_logged(self->board, self->id, culprit);
 }
 
-JOB_TEST(impossible_hint_is_named, .ranks = 1, .unopened = true, .only = ON(CONFIG_SHM),
-	 .traffic = TRAFFIC_UNCHECKED)
+JOB_TEST(impossible_hint_is_named, ALONE, .unopened = true)
 {
 	self->hints->tx_attr->inject_size = 100 * MIB;
 	expect_no_info(self, "inject_size");
 }
 
-JOB_TEST(bad_setting_is_named, .ranks = 1, .unopened = true, .only = ON(CONFIG_SHM),
-	 .traffic = TRAFFIC_UNCHECKED)
+JOB_TEST(bad_setting_is_named, ALONE, .unopened = true)
 {
 	static const char *const settings[][2] = {{"FI_WEFT_LINKS", "pigeon"},
 						  {"FI_WEFT_PORT_RANGE", "9000-80"},

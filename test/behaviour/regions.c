@@ -323,6 +323,19 @@ static void hammer(struct rank *self, struct message message)
 	expect_no_access(self, message);
 }
 
+/* False while it is busy. Once it has closed, any later access shows in the blanked bytes. */
+static bool try_close(struct region *region)
+{
+	int status = fi_close(&region->mr->fid);
+
+	if (status == -FI_EBUSY)
+		return false;
+	payload_blank(&region->payload);
+	expect_ok(status);
+	region->mr = NULL;
+	return true;
+}
+
 static void close_under_fire(struct rank *self, struct region *region, bool stop_initiator)
 {
 	await_notice(self, INITIATOR);
@@ -330,20 +343,12 @@ static void close_under_fire(struct rank *self, struct region *region, bool stop
 	if (stop_initiator)
 		stop_rank(self, INITIATOR);
 
-	int status = fi_close(&region->mr->fid);
+	bool closed = try_close(region);
 
-	if (status == 0)
-		payload_blank(&region->payload);
 	if (stop_initiator)
 		resume_rank(self, INITIATOR);
-	while (status == -FI_EBUSY) {
+	for (; !closed; closed = try_close(region))
 		progress(self);
-		status = fi_close(&region->mr->fid);
-		if (status == 0)
-			payload_blank(&region->payload);
-	}
-	expect_ok(status);
-	region->mr = NULL;
 }
 
 static void race_with_close(struct rank *self, size_t size, bool stop_initiator)

@@ -269,7 +269,7 @@ JOB_TEST(advertised_orders_hold, .ranks = 2, .prepare = want_orders, .also_on_he
 	drop_region(self, &region);
 }
 
-RMA_TEST(dead_target_fails_reads_and_writes, .setting = {"FI_WEFT_PEER_TIMEOUT", "3600"})
+RMA_TEST(dead_target_fails_reads_and_writes, NEVER_TIME_OUT)
 {
 	struct region region = share_region(self, (struct region){.size = LARGE});
 	struct op *ops[2 * ARRAY_SIZE(sizes)];

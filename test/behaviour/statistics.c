@@ -116,8 +116,7 @@ JOB_TEST(a_stream_does_not_pile_up_ahead_of_its_receives, .ranks = 2, .only = ON
 	barrier(self);
 }
 
-JOB_TEST(heaps_and_counters_are_shown_while_open, .ranks = 1, .only = ON(CONFIG_SHM),
-	 .traffic = TRAFFIC_UNCHECKED)
+JOB_TEST(heaps_and_counters_are_shown_while_open, ALONE)
 {
 	struct fid_cntr *counter = rank_open_counter(self);
 	struct fi_weft_heap_ops *heaps;
@@ -152,8 +151,7 @@ static int do_nothing(void *const *arguments, void *context)
 	return 0;
 }
 
-JOB_TEST(a_scheduler_shows_its_tasks, .ranks = 1, .only = ON(CONFIG_SHM),
-	 .traffic = TRAFFIC_UNCHECKED)
+JOB_TEST(a_scheduler_shows_its_tasks, ALONE)
 {
 	struct fid_cntr *done = rank_open_counter(self);
 	struct fid_cntr *gate = rank_open_counter(self);
@@ -179,8 +177,7 @@ JOB_TEST(a_scheduler_shows_its_tasks, .ranks = 1, .only = ON(CONFIG_SHM),
 	expect_ok(fi_close(&done->fid));
 }
 
-JOB_TEST(another_domain_is_left_out, .ranks = 1, .only = ON(CONFIG_SHM),
-	 .traffic = TRAFFIC_UNCHECKED)
+JOB_TEST(another_domain_is_left_out, ALONE)
 {
 	struct fid_domain *other;
 	uint64_t value;
@@ -191,7 +188,7 @@ JOB_TEST(another_domain_is_left_out, .ranks = 1, .only = ON(CONFIG_SHM),
 	expect_ok(fi_close(&other->fid));
 }
 
-JOB_TEST(misuse_is_refused, .ranks = 1, .only = ON(CONFIG_SHM), .traffic = TRAFFIC_UNCHECKED)
+JOB_TEST(misuse_is_refused, ALONE)
 {
 	struct fi_weft_stats_ops *stats = stats_of(self);
 	uint64_t value = 77;

@@ -18,8 +18,7 @@ static void want_auto_triggers(struct rank *self)
 }
 
 #define TRIGGER_TEST(name, ...) JOB_TEST(name, .prepare = want_triggers, __VA_ARGS__)
-#define LOCAL_TEST(name) \
-	TRIGGER_TEST(name, .ranks = 1, .only = ON(CONFIG_SHM), .traffic = TRAFFIC_UNCHECKED)
+#define LOCAL_TEST(name) TRIGGER_TEST(name, ALONE)
 
 static struct fi_triggered_context at(struct fid_cntr *counter, size_t threshold)
 {

@@ -9,9 +9,6 @@
 #define FIXED_PORT 20000
 
 #define ONCE_PER_NETWORK_LINK (ONCE_PER_LINK & ON_NETWORK)
-#define PEER_TIMEOUT(seconds) .setting = {"FI_WEFT_PEER_TIMEOUT", #seconds}
-/* So that no test can pass by waiting for the timeout. */
-#define NEVER_TIME_OUT PEER_TIMEOUT(3600)
 
 static inline bool is_on_verbs(const struct rank *self)
 {

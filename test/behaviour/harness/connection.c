@@ -43,6 +43,12 @@ struct fid_pep *start_server(struct rank *self)
 	return pep;
 }
 
+void stop_server(struct fid_pep *pep)
+{
+	if (pep)
+		expect_ok(fi_close(&pep->fid));
+}
+
 struct fid_ep *dial_server(struct rank *self, struct cm_data data)
 {
 	struct fid_ep *ep = rank_enabled_endpoint(self);
@@ -133,7 +139,7 @@ void connect_pair(struct rank *self)
 
 	if (self->id == SERVER) {
 		self->ep = accept_next(self, pep);
-		expect_ok(fi_close(&pep->fid));
+		stop_server(pep);
 	} else {
 		self->ep = dial_server(self, NO_CM_DATA);
 		await_event(self, FI_CONNECTED, self->ep, NO_CM_DATA);

@@ -23,6 +23,7 @@ void want_connections(struct rank *self);
 
 /* All ranks together: each opens its domain. The SERVER gets a passive endpoint that listens. */
 struct fid_pep *start_server(struct rank *self);
+void stop_server(struct fid_pep *pep);
 /* An endpoint that has dialed the SERVER. */
 struct fid_ep *dial_server(struct rank *self, struct cm_data data);
 /* The caller frees the info. */

@@ -27,6 +27,12 @@ struct job {
 	unsigned patience; /* seconds that one wait may take; 0 for the default */
 };
 
+/* Fields that many jobs share. */
+#define ALONE .ranks = 1, .only = ON(CONFIG_SHM), .traffic = TRAFFIC_UNCHECKED
+#define PEER_TIMEOUT(seconds) .setting = {"FI_WEFT_PEER_TIMEOUT", #seconds}
+/* So that no test can pass by waiting for the timeout. */
+#define NEVER_TIME_OUT PEER_TIMEOUT(3600)
+
 /* Defines and registers a test. The arguments after the name set fields of struct job; the block
  * that follows is the body, and has `self`. When it returns, every operation that it has not
  * checked must end well. A body that has closed its rank exits without waiting for the others. */

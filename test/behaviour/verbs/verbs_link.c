@@ -280,7 +280,7 @@ VERBS_TEST(malformed_message_costs_that_link_alone, .ranks = 3, .prepare = watch
 }
 
 /* The socket stays healthy, so only the device can tell. */
-VERBS_TEST(a_path_that_goes_silent_times_out, .ranks = 3, .setting = {"FI_WEFT_PEER_TIMEOUT", "2"})
+VERBS_TEST(a_path_that_goes_silent_times_out, .ranks = 3, PEER_TIMEOUT(2))
 {
 	struct op *doomed = meet_both(self);
 
