@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* The largest body. Longer payloads follow their frame as a stream. */
+/* The largest body that every link takes. Longer payloads follow their frame as a stream. */
 #define WEFT_FRAME_LIMIT (8192 + 256)
 
 /* Kinds from here up are the links' own. */

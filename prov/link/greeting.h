@@ -11,7 +11,7 @@
 #include "link/verbs/card.h"
 
 #define WEFT_WIRE_MAGIC 0x74666557
-#define WEFT_WIRE_VERSION 2
+#define WEFT_WIRE_VERSION 3
 #define WEFT_GREETING_DATA_LIMIT 256
 
 struct weft_secret {

@@ -167,9 +167,9 @@ void weft_conn_free_if_unused(struct weft_conn *conn)
 void weft_conn_close(struct weft_conn *conn, const struct weft_fault *fault)
 {
 	/* Those that were started fail first. */
-	static const enum weft_stage order[] = {WEFT_UNCONFIRMED, WEFT_UNACKED, WEFT_COPYING,
-						WEFT_AWAITING,	  WEFT_BULK,	WEFT_READING,
-						WEFT_WRITING,	  WEFT_PARKED,	WEFT_BACKLOG};
+	static const enum weft_stage order[] = {
+		WEFT_UNCONFIRMED, WEFT_UNACKED, WEFT_COPYING, WEFT_RELAYING, WEFT_AWAITING,
+		WEFT_BULK,	  WEFT_READING, WEFT_WRITING, WEFT_PARKED,   WEFT_BACKLOG};
 	static_assert(count_of(order) == WEFT_STAGES, "none is left out");
 	struct weft_station *station = conn->station;
 	struct weft_peer *peer = conn->peer;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "link/shm/windows.h"
+#include "proto/contest.h"
 #include "proto/peer.h"
 #include "proto/wire.h"
 
@@ -16,6 +17,7 @@ enum weft_stage {
 	WEFT_UNACKED,	  /* In the order of their frames. */
 	WEFT_UNCONFIRMED, /* Written before the link opened. */
 	WEFT_COPYING,
+	WEFT_RELAYING, /* Sends that help their split copy through the ring. */
 	WEFT_STAGES
 };
 
@@ -37,6 +39,17 @@ struct weft_inflow {
 struct weft_mapped_window {
 	struct weft_window window;
 	uint8_t *base; /* Or NULL. */
+};
+
+/* See proto/relay.h. */
+struct weft_relay {
+	uint64_t fed_at, sent_at; /* When a piece last came, and went. */
+	uint64_t began_at, bytes; /* Of the batch of copies that is being timed. */
+	uint32_t timed, finished;
+	uint32_t awaited; /* Receives that are being relayed. */
+	bool was_asked;	  /* To relay, since the batch began. */
+	bool echoes;	  /* This batch is relayed for that reason. */
+	struct weft_contest contest;
 };
 
 struct weft_conn {
@@ -67,8 +80,10 @@ struct weft_conn {
 	struct weft_note *notes;
 	size_t note_count, served;
 	uint8_t shares_used;
-	bool was_helped; /* With the last access that was a split copy. */
+	bool was_helped;  /* With the last access that was a split copy. */
+	bool was_sending; /* When the last split copy that it led ended. */
 	uint32_t share_generation;
+	struct weft_relay relay;
 
 	size_t granted; /* `promised`, as the station's total has it. */
 	size_t held;

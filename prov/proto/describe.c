@@ -25,7 +25,7 @@ static const char *const stage_names[WEFT_STAGES] = {
 	[WEFT_WRITING] = "data going out",  [WEFT_READING] = "data coming in",
 	[WEFT_BULK] = "data asked for",	    [WEFT_AWAITING] = "awaits the peer",
 	[WEFT_UNACKED] = "awaits delivery", [WEFT_UNCONFIRMED] = "awaits connection",
-	[WEFT_COPYING] = "copying",
+	[WEFT_COPYING] = "copying",	    [WEFT_RELAYING] = "copying",
 };
 
 static void start_row(struct tour *tour, enum weft_table table)

@@ -4,6 +4,7 @@
 #include "link/shm/heaps.h"
 #include "proto/access.h"
 #include "proto/arrival.h"
+#include "proto/relay.h"
 #include "proto/send.h"
 #include "proto/serve.h"
 
@@ -121,6 +122,7 @@ enum weft_verdict weft_input_take(struct weft_conn *conn, unsigned kind, struct 
 		[WEFT_READ] = weft_take_read,	  [WEFT_ATOMIC] = weft_take_atomic,
 		[WEFT_NOTICE] = weft_take_notice, [WEFT_HELP_ACCESS] = weft_take_help_access,
 		[WEFT_REPLY] = weft_take_reply,	  [WEFT_HEAP_CLOSED] = take_heap_closed,
+		[WEFT_PIECE] = weft_take_piece,
 	};
 
 	if (weft_unlikely(conn->ops[WEFT_WRITING]))

@@ -33,8 +33,9 @@ struct weft_copy {
 	struct weft_buffer theirs;
 	size_t size, piece;
 	uint32_t generation, pieces, front, taken;
+	uint32_t relayed_pieces, relayed_bytes; /* That have come as frames. */
 	uint8_t slot;
-	bool leads, wants_help, pushes, shared, failed, exhausted;
+	bool leads, wants_help, pushes, shared, failed, exhausted, relayed;
 	uint64_t window; /* The serial of the peer's window that `theirs` lies in, or 0. */
 };
 

@@ -32,7 +32,7 @@ void weft_output_review(struct weft_conn *conn)
 	bool drained = weft_output_is_free(conn) && !conn->ops[WEFT_PARKED];
 
 	conn->clear = alive && drained && conn->link.open && !conn->envelopes_only;
-	set_busy(conn, alive && (!drained || conn->ops[WEFT_BULK] || conn->ops[WEFT_COPYING]));
+	set_busy(conn, alive && (!drained || conn->ops[WEFT_BULK] || weft_share_has_work(conn)));
 }
 
 uint8_t *weft_note_begin(struct weft_conn *conn, size_t size)
@@ -241,7 +241,7 @@ bool weft_output_progress(struct weft_conn *conn)
 	if (steps)
 		weft_link_flush(&conn->link);
 
-	bool copied = conn->ops[WEFT_COPYING] && weft_share_progress(conn);
+	bool copied = weft_share_has_work(conn) && weft_share_progress(conn);
 	weft_output_review(conn);
 	return steps || copied;
 }

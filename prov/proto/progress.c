@@ -28,7 +28,7 @@ WEFT_INLINE size_t step(struct weft_conn *conn, enum weft_verdict *verdict)
 	if (*verdict != WEFT_TAKEN)
 		return 0;
 	weft_link_pop(&conn->link, frame);
-	return 1;
+	return 1 + frame.size / WEFT_BYTES_PER_STEP;
 }
 
 /* True if it found work. The conn may be gone afterwards. */

@@ -1,9 +1,10 @@
-/* Claiming and copying pieces. */
+/* Planning a split copy, inviting its helper, and choosing what each side copies next. */
 #include "proto/share.h"
 
-#include "link/shm/windows.h"
 #include "proto/access.h"
+#include "proto/pieces.h"
 #include "proto/receive.h"
+#include "proto/relay.h"
 
 #include <limits.h>
 
@@ -13,82 +14,8 @@
 #define MOST_IN_TURN (128 * WEFT_KIB)
 /* Large enough to amortise a system call, small enough that both sides end together. */
 #define USUAL_PIECE (256 * WEFT_KIB)
-#define PIECE_LIMIT UINT16_MAX
 #define LOOKAHEAD (2 * WEFT_SHM_SHARES + 1)
 #define BYTES_PER_CALL (2 * WEFT_MIB)
-
-/* The word that both sides change. The generation keeps a late helper out of the slot's next use.
- */
-union claims {
-	struct {
-		uint16_t front, back; /* The pieces from `front` to before `back` are unclaimed. */
-		uint32_t generation;
-	};
-	uint64_t word;
-};
-
-static struct weft_share *share_of(const struct weft_op *op)
-{
-	struct weft_shm_link *shm = &op->conn->link.shm;
-
-	return &(op->copy.leads ? shm->out.lane : shm->in.lane)->shares[op->copy.slot];
-}
-
-/* The piece that this side now owns, or -1. With `all`, it takes the rest as well. */
-static int claim(struct weft_op *op, bool all)
-{
-	struct weft_copy *copy = &op->copy;
-
-	if (!copy->shared)
-		return copy->front < copy->pieces && !all ? (int)copy->front++ : -1;
-
-	struct weft_share *share = share_of(op);
-	union claims old = {.word = atomic_load_explicit(&share->claims, memory_order_relaxed)},
-		     new;
-	do {
-		if (old.generation != copy->generation || old.front >= old.back ||
-		    old.back > copy->pieces || (copy->leads && old.front != copy->front))
-			return -1;
-		new = old;
-		if (copy->leads)
-			new.front = all ? old.back : old.front + 1;
-		else
-			new.back--;
-	} while (!atomic_compare_exchange_weak(&share->claims, &old.word, new.word));
-	copy->front = new.front;
-	return copy->leads ? old.front : new.back;
-}
-
-static bool enter(struct weft_op *op)
-{
-	struct weft_link *link = &op->conn->link;
-	struct weft_window window;
-
-	if (op->copy.window)
-		return weft_link_enter_window(link, op->tag, &window) &&
-		       window.serial == op->copy.window;
-	return !op->copy.pushes || weft_link_enter(link, WEFT_VISIT_BUFFER);
-}
-
-static bool copy_piece(struct weft_op *op, size_t index)
-{
-	struct weft_copy *copy = &op->copy;
-	size_t offset = index * copy->piece, end = weft_min(offset + copy->piece, copy->size);
-	bool copied = enter(op);
-
-	while (copied && offset < end) {
-		struct weft_iov ours, theirs;
-		size_t size = weft_iov_slice(&theirs, copy->theirs.parts, copy->theirs.count,
-					     offset, end - offset);
-
-		size = weft_iov_slice(&ours, op->buffer.parts, op->buffer.count, offset, size);
-		copied = size && weft_link_copy(&op->conn->link, &ours, &theirs,
-						copy->pushes ? WEFT_PUSH : WEFT_PULL);
-		offset += size;
-	}
-	weft_link_leave(&op->conn->link);
-	return copied;
-}
 
 static void cut(struct weft_copy *copy, size_t piece)
 {
@@ -101,22 +28,33 @@ static bool has_free_slot(const struct weft_conn *conn)
 	return conn->shares_used != (1U << WEFT_SHM_SHARES) - 1;
 }
 
+static bool is_untouched(const struct weft_copy *copy)
+{
+	return !copy->shared && !copy->front;
+}
+
 static void invite(struct weft_op *op)
 {
 	struct weft_conn *conn = op->conn;
 	struct weft_copy *copy = &op->copy;
 	size_t parts_size = op->buffer.count * sizeof(struct iovec);
+	unsigned flags = 0;
 
-	if (copy->shared || copy->front || !copy->wants_help || !has_free_slot(conn) ||
-	    conn->notes || weft_shm_reader_lags(&conn->link.shm))
+	if (!is_untouched(copy) || !has_free_slot(conn))
 		return;
+	if (weft_relay_suits(op)) {
+		flags = weft_relay_ask(op);
+		cut(copy, WEFT_RELAYED_PIECE);
+	} else if (!copy->wants_help || conn->notes || weft_shm_reader_lags(&conn->link.shm)) {
+		return;
+	}
 	copy->slot = __builtin_ctz(~conn->shares_used);
 	copy->generation = ++conn->share_generation;
 	copy->shared = true;
 	conn->shares_used |= 1U << copy->slot;
 
-	struct weft_share *share = share_of(op);
-	const union claims claims = {.back = copy->pieces, .generation = copy->generation};
+	struct weft_share *share = weft_share_of(op);
+	const union weft_claims claims = {.back = copy->pieces, .generation = copy->generation};
 	atomic_store_explicit(&share->helped, 0, memory_order_relaxed);
 	atomic_store_explicit(&share->failed, 0, memory_order_relaxed);
 	/* The invitation's frame publishes these. */
@@ -127,7 +65,7 @@ static void invite(struct weft_op *op)
 	bool is_access = op->role == WEFT_ACCESSING;
 	size_t prefix = is_access ? weft_access_header_size(1) : 0;
 	struct weft_frame frame = {prefix + sizeof(help) + parts_size,
-				   is_access ? WEFT_HELP_ACCESS : WEFT_HELP, 0};
+				   is_access ? WEFT_HELP_ACCESS : WEFT_HELP, flags};
 	uint8_t *body = weft_note_begin(conn, frame.size);
 
 	if (!body)
@@ -147,20 +85,32 @@ static bool follows_another_buffer(const struct weft_op *op)
 	return copying && copying->prev->buffer.parts->iov_base != op->buffer.parts->iov_base;
 }
 
+static bool is_sending(const struct weft_conn *conn)
+{
+	return conn->issued > conn->accesses;
+}
+
+/* A message that came before its receive also came before the send that the caller posts next. */
+static bool is_exchange(const struct weft_op *op)
+{
+	const struct weft_conn *conn = op->conn;
+
+	return is_sending(conn) ||
+	       (conn->was_sending && op->role == WEFT_RECEIVING && !conn->batching);
+}
+
 void weft_share_lead(struct weft_op *op, enum weft_direction direction, uint64_t window)
 {
-	/* A peer that we are sending to has copies of its own. Waiting for one could cost our CPU.
-	 */
-	bool alone = op->conn->issued > op->conn->accesses ||
-		     (op->end < 2 * USUAL_PIECE &&
-		      weft_idle_is_crowded(&op->conn->station->engine->idle));
+	/* In an exchange, the peer has copies of its own. Waiting for one could cost our CPU. */
+	bool alone = is_exchange(op) || (op->end < 2 * USUAL_PIECE &&
+					 weft_idle_is_crowded(&op->conn->station->engine->idle));
 	bool in_turn = !alone && op->end < MOST_IN_TURN && follows_another_buffer(op);
 	size_t piece = alone ? BYTES_PER_CALL : (op->conn->ops[WEFT_COPYING] ? 2 : 1) * USUAL_PIECE;
 	size_t pieces = (op->end - 1) / piece + 1;
 
 	if (!alone && !in_turn && op->end >= LEAST_HALVED)
 		pieces = weft_align_up(pieces, 2);
-	pieces = weft_min(pieces, PIECE_LIMIT);
+	pieces = weft_min(pieces, WEFT_PIECE_LIMIT);
 	op->copy = (struct weft_copy){.theirs = op->copy.theirs,
 				      .size = op->end,
 				      .leads = true,
@@ -168,6 +118,7 @@ void weft_share_lead(struct weft_op *op, enum weft_direction direction, uint64_t
 				      .pushes = direction == WEFT_PUSH,
 				      .window = window};
 	cut(&op->copy, weft_align_up((op->end - 1) / pieces + 1, WEFT_CACHE_LINE));
+	weft_relay_note_start(op, is_exchange(op));
 	weft_op_stage(op, WEFT_COPYING);
 	invite(op);
 	weft_output_review(op->conn);
@@ -186,11 +137,13 @@ enum weft_verdict weft_share_help(struct weft_op *op, const struct weft_help *he
 {
 	struct weft_link *link = &op->conn->link;
 	struct weft_copy *copy = &op->copy;
-	bool well_formed = weft_link_is_local(link) && help->slot < WEFT_SHM_SHARES &&
-			   help->part_count <= WEFT_IOV_LIMIT &&
+	bool relayed = op->role == WEFT_SENDING && body->flags & WEFT_RELAYED;
+	bool well_formed = weft_link_is_local(link) &&
+			   (!relayed || help->piece == WEFT_RELAYED_PIECE) &&
+			   help->slot < WEFT_SHM_SHARES && help->part_count <= WEFT_IOV_LIMIT &&
 			   body->size == help->part_count * sizeof(struct iovec) && help->piece &&
 			   help->piece <= WEFT_MAX_MESSAGE_SIZE &&
-			   help->size / help->piece <= PIECE_LIMIT;
+			   help->size / help->piece <= WEFT_PIECE_LIMIT;
 
 	weft_buffer_fini(&copy->theirs);
 	*copy = (struct weft_copy){.size = help->size,
@@ -201,7 +154,10 @@ enum weft_verdict weft_share_help(struct weft_op *op, const struct weft_help *he
 	if (well_formed && weft_buffer_copy(&copy->theirs, body->bytes, help->part_count) &&
 	    weft_link_can_reach(link, copy->theirs.parts, copy->theirs.count)) {
 		cut(copy, help->piece);
-		weft_op_stage(op, WEFT_COPYING);
+		if (relayed)
+			weft_relay_accept(op, body->flags);
+		else
+			weft_op_stage(op, WEFT_COPYING);
 		weft_output_review(op->conn);
 	} else {
 		stop_helping(op);
@@ -209,39 +165,55 @@ enum weft_verdict weft_share_help(struct weft_op *op, const struct weft_help *he
 	return well_formed ? WEFT_TAKEN : WEFT_MALFORMED;
 }
 
-static void help_with(struct weft_op *op, size_t index)
+static void help_with(struct weft_op *op, struct weft_span span)
 {
-	struct weft_share *share = share_of(op);
-	bool copied = copy_piece(op, index);
+	struct weft_share *share = weft_share_of(op);
+	bool copied = weft_pieces_copy(op, span);
 
 	if (!copied)
 		atomic_store_explicit(&share->failed, 1, memory_order_relaxed);
 	/* Release: the leader that counts the piece sees its bytes, or its failure. */
-	atomic_fetch_add_explicit(&share->helped, 1, memory_order_release);
+	atomic_fetch_add_explicit(&share->helped, span.count, memory_order_release);
 	weft_shm_notify(&op->conn->link.shm);
 	if (!copied)
 		stop_helping(op);
 }
 
-/* Returns the work that it did, as bytes. */
-static size_t take_piece(struct weft_op *op)
+/* Copies directly. Returns the work that it did, as bytes. */
+static size_t take_pieces(struct weft_op *op)
 {
 	struct weft_copy *copy = &op->copy;
-	size_t piece = copy->piece;
-	int index = claim(op, copy->failed);
+	uint32_t most = copy->relayed ? USUAL_PIECE / WEFT_RELAYED_PIECE : 1;
+	struct weft_span span = weft_pieces_claim(op, copy->failed ? WEFT_PIECE_LIMIT : most);
+	/* A relay may have resumed by the end of this, which only the next poll can show. */
+	size_t work = copy->relayed ? BYTES_PER_CALL : copy->piece;
 
-	if (index < 0 || copy->failed) {
+	if (!span.count || copy->failed) {
 		copy->exhausted = true;
 		if (!copy->leads)
 			stop_helping(op);
 		return 1;
 	}
-	copy->taken++;
+	copy->taken += span.count;
 	if (copy->leads)
-		copy->failed = !copy_piece(op, index);
+		copy->failed = !weft_pieces_copy(op, span);
 	else
-		help_with(op, index);
-	return piece;
+		help_with(op, span);
+	return work;
+}
+
+/* Waiting for room counts as work, since it ends by the clock. */
+static size_t relay_piece(struct weft_op *op)
+{
+	if (!weft_relay_has_room(op->conn))
+		return weft_relay_is_draining(op->conn) ? BYTES_PER_CALL : take_pieces(op);
+
+	struct weft_span span = weft_pieces_claim(op, 1);
+	if (span.count)
+		weft_relay_send(op, span.first);
+	else
+		stop_helping(op);
+	return WEFT_RELAYED_PIECE;
 }
 
 static bool has_own_half_left(const struct weft_copy *copy)
@@ -256,9 +228,9 @@ static bool is_over(const struct weft_op *op)
 
 	if (!copy->shared)
 		return copy->exhausted || copy->front == copy->pieces;
-	return (copy->exhausted || !has_own_half_left(copy)) &&
-	       atomic_load_explicit(&share_of(op)->helped, memory_order_acquire) ==
-		       copy->pieces - copy->front;
+	return (copy->exhausted || copy->relayed || !has_own_half_left(copy)) &&
+	       atomic_load_explicit(&weft_share_of(op)->helped, memory_order_acquire) ==
+		       copy->pieces - copy->front - copy->relayed_pieces;
 }
 
 static void finish(struct weft_op *op)
@@ -267,11 +239,14 @@ static void finish(struct weft_op *op)
 	struct weft_copy *copy = &op->copy;
 
 	if (copy->shared) {
-		copy->failed |= atomic_load_explicit(&share_of(op)->failed, memory_order_relaxed);
+		copy->failed |=
+			atomic_load_explicit(&weft_share_of(op)->failed, memory_order_relaxed);
 		conn->shares_used &= ~(1U << copy->slot);
 	}
 	if (!copy->failed)
-		conn->link.direct_bytes += copy->size;
+		conn->link.direct_bytes += copy->size - copy->relayed_bytes;
+	conn->was_sending = is_sending(conn);
+	weft_relay_note_finish(op, conn->was_sending);
 	weft_buffer_fini(&copy->theirs);
 	if (op->role == WEFT_RECEIVING)
 		weft_receive_copied(op, !copy->failed);
@@ -286,12 +261,12 @@ static void finish(struct weft_op *op)
 static unsigned rank_of(const struct weft_op *op)
 {
 	const struct weft_copy *copy = &op->copy;
-	bool awaits_slot =
-		!copy->shared && !copy->front && copy->wants_help && !has_free_slot(op->conn);
+	bool awaits_slot = is_untouched(copy) && !has_free_slot(op->conn) &&
+			   (copy->wants_help || weft_relay_suits(op));
 
 	if (copy->exhausted || awaits_slot)
 		return UINT_MAX;
-	return (copy->leads ? 0 : 2) + !has_own_half_left(copy);
+	return (copy->leads ? 0 : 2) + (copy->relayed || !has_own_half_left(copy));
 }
 
 /* Ends the copies that are over, and returns the one to work on next, if any. */
@@ -308,7 +283,10 @@ static struct weft_op *choose(struct weft_conn *conn, size_t *work)
 		}
 		if (op->copy.leads)
 			invite(op);
-		if (rank_of(op) < best_rank) {
+		if (op->copy.relayed && weft_relay_is_fed(conn)) {
+			/* This wait ends by the clock, so the caller must not sleep. */
+			++*work;
+		} else if (rank_of(op) < best_rank) {
 			best = op;
 			best_rank = rank_of(op);
 		}
@@ -321,9 +299,11 @@ static struct weft_op *choose(struct weft_conn *conn, size_t *work)
 bool weft_share_progress(struct weft_conn *conn)
 {
 	struct weft_op *op;
-	size_t work = 0;
+	size_t work = 0, relayed = 0;
 
 	while (!conn->broken && (op = choose(conn, &work)) && work < BYTES_PER_CALL)
-		work += take_piece(op);
-	return work;
+		work += take_pieces(op);
+	while (!conn->broken && conn->ops[WEFT_RELAYING] && relayed < BYTES_PER_CALL)
+		relayed += relay_piece(conn->ops[WEFT_RELAYING]);
+	return work || relayed;
 }

@@ -1,6 +1,6 @@
 /*
  * The split copy. One side leads and can finish alone; it invites the other, which helps if it is
- * polling. The leader claims pieces from the front and the helper from the back.
+ * polling.
  */
 #pragma once
 
@@ -16,3 +16,8 @@ void weft_share_lead(struct weft_op *op, enum weft_direction direction, uint64_t
 enum weft_verdict weft_share_help(struct weft_op *op, const struct weft_help *help,
 				  struct weft_body *body, enum weft_direction direction);
 bool weft_share_progress(struct weft_conn *conn);
+
+static inline bool weft_share_has_work(const struct weft_conn *conn)
+{
+	return conn->ops[WEFT_COPYING] || conn->ops[WEFT_RELAYING];
+}

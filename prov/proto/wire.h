@@ -27,6 +27,7 @@ enum weft_frame_kind {
 
 	WEFT_REPLY,	  /* weft_reply, then what a short read or a fetching atomic found. */
 	WEFT_HEAP_CLOSED, /* Empty. */
+	WEFT_PIECE,	  /* weft_piece, then that piece of a relayed message. */
 	WEFT_FRAME_KINDS
 };
 static_assert(WEFT_FRAME_KINDS <= WEFT_FRAME_KIND_LIMIT, "the rest are the links'");
@@ -37,6 +38,8 @@ enum weft_frame_flags {
 	WEFT_WANTS_ACK = 4,
 	WEFT_HELD = 8,		 /* The sender keeps the rest until it has an answer. */
 	WEFT_ENVELOPES_ONLY = 1, /* In a credit: hold every payload that can be held. */
+	WEFT_RELAYED = 1,	 /* In WEFT_HELP: send the pieces as frames. */
+	WEFT_ECHOED = 2,	 /* That is asked only because the sender has asked the same. */
 	WEFT_FETCHES = 1,	 /* In an access: bytes go to the initiator. */
 	WEFT_COMPARES = 4,
 	WEFT_IS_ATOMIC = 8,
@@ -79,6 +82,13 @@ struct weft_help {
 	uint32_t slot, part_count;
 };
 static_assert(sizeof(struct weft_help) == 32, "peers read this");
+
+#define WEFT_PIECE_LIMIT UINT16_MAX
+
+struct weft_piece {
+	uint32_t slot, index;
+	uint8_t padding[48]; /* To the end of the frame's first cache line. */
+};
 
 struct weft_access_header {
 	uint64_t data;

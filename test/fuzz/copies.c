@@ -15,7 +15,11 @@
 #define PARTS 4
 #define COOKIE 0x636f6f6b
 
-static const size_t sizes[OPERATIONS] = {5, 70000, 50000, 8, 70000, 40000, 3, 40000, 1};
+/* Long enough to be relayed. Its last piece fits a script's frame. */
+#define LAST_PIECE 100
+#define LONG_SIZE (WEFT_PACE_EITHER_SIZES + LAST_PIECE)
+
+static const size_t sizes[OPERATIONS] = {5, LONG_SIZE, 50000, 8, 70000, 40000, 3, 40000, 1};
 
 static struct arena {
 	uint8_t *base;
@@ -131,7 +135,7 @@ static void put_invitation(struct script *script, uint64_t size)
 static void invite_to_send(struct script *script)
 {
 	put_invitation(script, take_size(script));
-	send_frame(script, WEFT_HELP, 0);
+	send_frame(script, WEFT_HELP, take_below(script, 4));
 }
 
 static void invite_to_access(struct script *script)
@@ -145,6 +149,16 @@ static void invite_to_access(struct script *script)
 	put(script, range);
 	put_invitation(script, range.len);
 	send_frame(script, WEFT_HELP_ACCESS, take_below(script, 16));
+}
+
+static void relay_piece(struct script *script)
+{
+	const struct weft_piece header = {.slot = take_below(script, 8) == 1,
+					  .index = take_below(script, 10)};
+
+	put(script, header);
+	script->size += LAST_PIECE - take_below(script, 2);
+	send_frame(script, WEFT_PIECE, 0);
 }
 
 /* Those that name no address. */
@@ -199,6 +213,7 @@ static void change_terms(struct script *script)
 	script->header->unattended = bits & 1;
 	script->header->omitted = bits & 2;
 	script->lane->closed = bits > 200;
+	weft_conn_of(script->bout.link)->relay.contest.relay_holds = bits & 4;
 }
 
 static void post_operations(struct script *script)
@@ -231,9 +246,9 @@ static bool may_go_on(const struct script *script)
 void fuzz_copies(struct input input)
 {
 	static void (*const moves[])(struct script * script) = {
-		poll_subject,	  offer_message,  invite_to_send,     invite_to_access,
-		send_other_frame, change_window,  meddle_with_claims, change_heap,
-		change_terms,	  post_operations};
+		poll_subject,	  offer_message,   invite_to_send,     invite_to_access,
+		send_other_frame, change_window,   meddle_with_claims, change_heap,
+		change_terms,	  post_operations, relay_piece};
 	struct script script = {.input = input, .bout = bout_with_pool(sizes)};
 
 	if (!arena.base)
