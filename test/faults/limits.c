@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define ALONE \
+#define LIMITED \
 	.ranks = 1, .unopened = true, .prepare = want_rma, .traffic = TRAFFIC_UNCHECKED, \
 	PEER_TIMEOUT(1)
 
@@ -26,7 +26,7 @@ static void set_soft_limit(int resource, rlim_t soft)
 }
 
 /* The hard limit only falls, so this goes from plenty to none. */
-JOB_TEST(each_descriptor_limit_works_or_is_named, ALONE, .only = ONCE_PER_LINK)
+JOB_TEST(each_descriptor_limit_works_or_is_named, LIMITED, .only = ONCE_PER_LINK)
 {
 	size_t before = open_descriptors();
 
@@ -121,7 +121,7 @@ static size_t address_space(void)
 }
 
 /* Each pool that is mapped takes 64 MiB, and two endpoints map four. */
-JOB_TEST(each_address_space_limit_works_or_is_named, ALONE, .only = ON(CONFIG_SHM))
+JOB_TEST(each_address_space_limit_works_or_is_named, LIMITED, .only = ON(CONFIG_SHM))
 {
 	expect_ok(attempt_life(self, ENOMEM, NULL));
 	for (size_t pools = 0; pools <= 4; pools++) {
@@ -135,7 +135,7 @@ JOB_TEST(each_address_space_limit_works_or_is_named, ALONE, .only = ON(CONFIG_SH
 	}
 }
 
-JOB_TEST(low_file_size_limit_is_named, ALONE, .only = ON(CONFIG_SHM))
+JOB_TEST(low_file_size_limit_is_named, LIMITED, .only = ON(CONFIG_SHM))
 {
 	set_soft_limit(RLIMIT_FSIZE, 8 * MIB);
 	expect_equal(attempt_life(self, EFBIG, NULL), -EFBIG);
