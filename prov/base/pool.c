@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CHUNK_OBJECTS 256
+#define CHUNK_OBJECTS 32
 
 void weft_pool_fini(struct weft_pool *pool)
 {
