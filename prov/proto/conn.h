@@ -46,10 +46,10 @@ struct weft_relay {
 	uint64_t fed_at, sent_at; /* When a piece last came, and went. */
 	uint64_t began_at, bytes; /* Of the batch of copies that is being timed. */
 	uint32_t timed, finished;
-	uint32_t awaited; /* Receives that are being relayed. */
-	bool was_asked;	  /* To relay, since the batch began. */
-	bool echoes;	  /* This batch is relayed for that reason. */
-	struct weft_contest contest;
+	uint32_t awaited;		 /* Receives that are being relayed. */
+	bool was_asked;			 /* To relay, since the batch began. */
+	bool echoes;			 /* This batch is relayed for that reason. */
+	struct weft_contest contests[4]; /* By the size of the messages. */
 };
 
 struct weft_conn {

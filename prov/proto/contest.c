@@ -7,7 +7,7 @@
 #define FIRST_ROUND 4U
 #define MOST_DOUBLINGS 6
 /* No relay is much quicker than this, so such a split copy is spared the trials. */
-#define UNBEATABLE 110
+#define UNBEATABLE 80
 
 static void keep_best(uint32_t *best, uint32_t time, bool is_first)
 {

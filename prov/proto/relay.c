@@ -5,28 +5,43 @@
 
 /* About the time to fill the ring. A peer that has moved no piece for so long is not polling. */
 #define PATIENCE (50 * WEFT_MICROSECOND)
+/* A message of this size or less always finds room in the ring, if that is the quicker way. */
+#define SMALLEST (64 * WEFT_KIB)
 #define LARGEST (WEFT_PIECE_LIMIT * WEFT_RELAYED_PIECE)
 
 static bool is_eligible(const struct weft_op *op)
 {
-	return op->role == WEFT_RECEIVING && op->end > WEFT_PACE_EITHER_SIZES && op->end <= LARGEST;
+	return op->role == WEFT_RECEIVING && op->end > SMALLEST && op->end <= LARGEST;
+}
+
+/* Each is for sizes four times those of the last. */
+static struct weft_contest *contest_for(struct weft_relay *relay, size_t size)
+{
+	size_t band = 0;
+
+	while (band + 1 < count_of(relay->contests) && size > SMALLEST << 2 * (band + 1))
+		band++;
+	return &relay->contests[band];
 }
 
 /* Copies that overlap are timed together. */
-static void begin_batch(struct weft_relay *relay, bool in_exchange)
+static void begin_batch(const struct weft_op *op, bool in_exchange)
 {
+	struct weft_relay *relay = &op->conn->relay;
+	const struct weft_contest *contest = contest_for(relay, op->end);
+
 	relay->began_at = weft_now();
 	relay->bytes = relay->finished = 0;
 	/* In an exchange, the peer's relay pays only if our direct copies do not hold it up. */
-	relay->echoes = relay->was_asked && in_exchange && !relay->contest.relay_holds &&
-			!relay->contest.in_trial;
+	relay->echoes =
+		relay->was_asked && in_exchange && !contest->relay_holds && !contest->in_trial;
 	relay->was_asked = false;
 }
 
 void weft_relay_note_start(const struct weft_op *op, bool in_exchange)
 {
 	if (is_eligible(op) && !op->conn->relay.timed++)
-		begin_batch(&op->conn->relay, in_exchange);
+		begin_batch(op, in_exchange);
 }
 
 void weft_relay_note_finish(const struct weft_op *op, bool in_exchange)
@@ -37,21 +52,24 @@ void weft_relay_note_finish(const struct weft_op *op, bool in_exchange)
 		return;
 	relay->awaited -= op->copy.relayed;
 	relay->bytes += op->end;
-	if (--relay->timed && ++relay->finished < WEFT_SHM_SHARES)
+	relay->finished++;
+	if (--relay->timed && relay->finished < WEFT_SHM_SHARES)
 		return;
 
 	uint64_t kib_time = (weft_now() - relay->began_at) / (relay->bytes / WEFT_KIB);
 	if (!relay->echoes)
-		weft_contest_note(&relay->contest, weft_min(kib_time, UINT32_MAX));
+		weft_contest_note(contest_for(relay, relay->bytes / relay->finished),
+				  weft_min(kib_time, UINT32_MAX));
 	if (relay->timed)
-		begin_batch(relay, in_exchange);
+		begin_batch(op, in_exchange);
 }
 
 bool weft_relay_suits(const struct weft_op *op)
 {
-	const struct weft_relay *relay = &op->conn->relay;
+	struct weft_relay *relay = &op->conn->relay;
 
-	return (relay->echoes || weft_contest_picks_relay(&relay->contest)) && is_eligible(op);
+	return is_eligible(op) &&
+	       (relay->echoes || weft_contest_picks_relay(contest_for(relay, op->end)));
 }
 
 unsigned weft_relay_ask(struct weft_op *op)
