@@ -49,18 +49,20 @@ static void pass(struct rank *self, struct message sent, struct message posted, 
 		finish(op);
 }
 
-static void slow_down_split_copies(struct rank *self)
+static void slow_down_split_copies(struct rank *self, struct message sent, struct message posted)
 {
 	round_trip(self);
 	for (int i = 0; i < SPLIT_COPIES; i++)
-		pass(self, MESSAGE(.size = LARGE), MESSAGE(.size = LARGE), BOTH_POLL);
+		pass(self, sent, posted, BOTH_POLL);
 }
 
 static void relay_in_every_turn(struct rank *self, struct message sent, struct message posted)
 {
-	slow_down_split_copies(self);
-	for (enum turn turn = 0; turn < TURNS; turn++, sent.id++)
+	slow_down_split_copies(self, sent, posted);
+	for (enum turn turn = 0; turn < TURNS; turn++) {
+		sent.id++;
 		pass(self, sent, posted, turn);
+	}
 	rank_leave(self);
 	if (self->id == SENDER)
 		return;
@@ -68,8 +70,8 @@ static void relay_in_every_turn(struct rank *self, struct message sent, struct m
 	uint64_t direct = link_report(self->board, RECEIVER, "shm", "direct_bytes");
 	size_t size = sent.size < posted.size ? sent.size : posted.size;
 
-	expect(direct >= SPLIT_COPIES * LARGE + size);
-	expect(direct < SPLIT_COPIES * LARGE + TURNS * size);
+	expect(direct >= (SPLIT_COPIES + 1) * size);
+	expect(direct < (SPLIT_COPIES + TURNS) * size);
 }
 
 RELAY_TEST(relay_waits_for_neither_side)
@@ -90,9 +92,11 @@ RELAY_TEST(relay_crosses_iovecs_and_truncates)
 
 RELAY_TEST(relay_fails_with_its_sender, NEVER_TIME_OUT)
 {
-	slow_down_split_copies(self);
+	const struct message message = MESSAGE(.size = LARGE);
 
-	struct op *op = match_slowly(self, MESSAGE(.size = LARGE), MESSAGE(.size = LARGE));
+	slow_down_split_copies(self, message, message);
+
+	struct op *op = match_slowly(self, message, message);
 
 	if (self->id == SENDER)
 		await_being_killed();

@@ -6,6 +6,7 @@
 #include "bout.h"
 
 #include "link/shm/visit.h"
+#include "proto/relay.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -17,7 +18,7 @@
 
 /* Long enough to be relayed. Its last piece fits a script's frame. */
 #define LAST_PIECE 100
-#define LONG_SIZE (WEFT_PACE_EITHER_SIZES + LAST_PIECE)
+#define LONG_SIZE (2 * WEFT_RELAYED_PIECE + LAST_PIECE)
 
 static const size_t sizes[OPERATIONS] = {5, LONG_SIZE, 50000, 8, 70000, 40000, 3, 40000, 1};
 
@@ -154,7 +155,7 @@ static void invite_to_access(struct script *script)
 static void relay_piece(struct script *script)
 {
 	const struct weft_piece header = {.slot = take_below(script, 8) == 1,
-					  .index = take_below(script, 10)};
+					  .index = take_below(script, 4)};
 
 	put(script, header);
 	script->size += LAST_PIECE - take_below(script, 2);
@@ -213,7 +214,7 @@ static void change_terms(struct script *script)
 	script->header->unattended = bits & 1;
 	script->header->omitted = bits & 2;
 	script->lane->closed = bits > 200;
-	weft_conn_of(script->bout.link)->relay.contest.relay_holds = bits & 4;
+	weft_conn_of(script->bout.link)->relay.contests[0].relay_holds = bits & 4;
 }
 
 static void post_operations(struct script *script)
