@@ -138,9 +138,11 @@ static uint8_t *reserve(struct weft_conn *conn)
 	return weft_link_reserve(&conn->link, sizeof(struct weft_piece) + WEFT_RELAYED_PIECE);
 }
 
+/* Some is left for short messages, which must not have to wait for a reader that is computing. */
 bool weft_relay_has_room(struct weft_conn *conn)
 {
-	return !conn->ops[WEFT_WRITING] && !conn->notes && reserve(conn);
+	return !conn->ops[WEFT_WRITING] && !conn->notes &&
+	       !weft_shm_would_stall(&conn->link.shm.out, WEFT_RELAYED_PIECE) && reserve(conn);
 }
 
 bool weft_relay_is_draining(const struct weft_conn *conn)

@@ -30,17 +30,22 @@ static struct op *match_slowly(struct rank *self, struct message sent, struct me
 	return op;
 }
 
+/* The receiver does not poll. */
+static void let_sender_relay(struct rank *self)
+{
+	/* This follows the invitation. */
+	transfer(self, RECEIVER, SENDER, MESSAGE(.tag = 1, .call = CALL_INJECT));
+	if (self->id == SENDER)
+		progress_for(self, 0.001);
+	barrier_idle(self);
+}
+
 static void pass(struct rank *self, struct message sent, struct message posted, enum turn turn)
 {
 	struct op *op = match_slowly(self, sent, posted);
 
-	if (turn == SENDER_FIRST) {
-		/* This follows the invitation. */
-		transfer(self, RECEIVER, SENDER, MESSAGE(.tag = 1, .call = CALL_INJECT));
-		if (self->id == SENDER)
-			progress_for(self, 0.001);
-		barrier_idle(self);
-	}
+	if (turn == SENDER_FIRST)
+		let_sender_relay(self);
 	if (self->id == RECEIVER)
 		expect_message(op, sent);
 	if (turn == RECEIVER_ALONE)
@@ -88,6 +93,19 @@ RELAY_TEST(relay_crosses_iovecs_and_truncates)
 {
 	relay_in_every_turn(self, MESSAGE(.size = LARGE, .pieces = 3, .call = CALL_VECTOR),
 			    MESSAGE(.size = LARGE - 40 * KIB, .pieces = 4, .call = CALL_VECTOR));
+}
+
+RELAY_TEST(stalled_relay_leaves_room_for_short_messages)
+{
+	const struct message large = MESSAGE(.size = 4 * MIB);
+
+	slow_down_split_copies(self, large, large);
+	match_slowly(self, large, large);
+	let_sender_relay(self);
+	for (uint64_t id = 0; id < 500; id++)
+		post_pair(self, SENDER, RECEIVER,
+			  MESSAGE(.size = 8, .tag = 2, .id = id, .call = CALL_INJECT));
+	barrier_idle(self);
 }
 
 RELAY_TEST(relay_fails_with_its_sender, NEVER_TIME_OUT)

@@ -30,6 +30,7 @@ section_sizes() {
 	worst_row "Latency, payload written and read" sizes-touch latency weft shm --touch
 	worst_row "One way, payload written and read" sizes-touch bandwidth weft shm --touch
 	worst_row "Both ways, payload written and read" sizes-touch exchange weft shm --touch
+	row "1 MiB latency, payload written and read" time sizes-touch latency $MIB weft shm -
 	plot latency "Latency on one node" sizes latency weft shm
 	plot bandwidth "Bandwidth on one node" sizes bandwidth weft shm
 }
