@@ -11,7 +11,8 @@
 /* Whoever shares it keeps it for a whole time slice, so an answer from elsewhere may come sooner.
  */
 #define PATIENCE_BESIDE_COMPUTING 2048
-#define TIME_SLICE (500 * WEFT_MICROSECOND)
+/* Linux gives at least 1.4 ms where it has two CPUs. Peers that copy take shorter turns. */
+#define TIME_SLICE (1200 * WEFT_MICROSECOND)
 #define YIELDS_PER_COUNT 8
 
 static bool was_switched_out(void)

@@ -122,7 +122,7 @@ static void scribble_on(struct script *script, struct weft_share *share)
 
 static void put_invitation(struct script *script, uint64_t size)
 {
-	struct weft_help help = {.size = size, .piece = take_size(script)};
+	struct weft_help help = {.size = size, .piece = take_size(script) ^ WEFT_RELAYED_PIECE};
 
 	help.send_id = take_below(script, OPERATIONS);
 	help.generation = take_below(script, 8) == 1;
