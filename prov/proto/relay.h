@@ -6,7 +6,7 @@
 
 #include "proto/input.h"
 
-#define WEFT_RELAYED_PIECE (32 * WEFT_KIB)
+#define WEFT_RELAYED_PIECE WEFT_SHM_LARGEST_PAYLOAD
 
 /* Every leader calls these as it starts and finishes, for the timing. */
 void weft_relay_note_start(const struct weft_op *op, bool in_exchange);

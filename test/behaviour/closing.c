@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/select.h>
+#include <unistd.h>
 
 static struct message numbered(uint64_t number)
 {
@@ -39,6 +40,30 @@ JOB_TEST(close_delivers_despite_unread_messages, .ranks = 2)
 		post_send(self, SENDER, numbered(1));
 	barrier_idle(self);
 	send_and_close(self, 500);
+}
+
+/* After a long message, TCP reads only a little ahead. The hang-up must not pass for the end. */
+JOB_TEST(last_message_after_a_long_one_outlasts_the_hang_up, .ranks = 2)
+{
+	round_trip(self);
+	barrier(self);
+	barrier_idle(self);
+
+	struct op *first = post_pair(self, SENDER, RECEIVER, MESSAGE(.size = 96 * KIB));
+
+	barrier_idle(self);
+	finish(first);
+	barrier(self);
+	barrier_idle(self);
+	if (self->id == SENDER) {
+		post_send(self, RECEIVER, numbered(1));
+		rank_close(self);
+		return;
+	}
+	await_exit(self, SENDER);
+	/* For the service thread to notice. */
+	usleep(20000);
+	post_receive(self, ANY_SOURCE, numbered(1));
 }
 
 JOB_TEST(both_sides_may_close_at_once, .ranks = 2)

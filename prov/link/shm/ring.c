@@ -10,7 +10,7 @@
 #define RESTING_BYTES WEFT_MIB
 #define SEGMENTS_IN_FLIGHT 8
 /* Small enough that the two copies overlap early, large enough to amortise a frame. */
-#define CHUNK_SIZE (8 * WEFT_KIB)
+#define CHUNK_SIZE (WEFT_SHM_LARGEST_PAYLOAD / 4)
 /* A chunk that bypasses the caches also costs a fence, so it grows with its stream. */
 #define LONG_STREAM (96 * WEFT_KIB)
 #define FIRST_LIMIT (WEFT_SHM_PAGE - WEFT_CACHE_LINE)

@@ -13,6 +13,8 @@
 #include <sys/uio.h>
 
 #define WEFT_SHM_SEGMENTS 16
+/* After a frame's first line. Any frame fits in room that was reserved for this and left unused. */
+#define WEFT_SHM_LARGEST_PAYLOAD (32 * WEFT_KIB)
 
 struct weft_shm_segment {
 	uint32_t offset, size;

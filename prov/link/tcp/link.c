@@ -8,7 +8,6 @@
 #include <utlist.h>
 
 /* One long stream is likely followed by another, which should not be copied through the buffer. */
-#define LONG_STREAM (16 * WEFT_KIB)
 #define SHORT_READ_AHEAD 512
 
 static int tcp_init(struct weft_link *link, struct weft_greeting *ours)
@@ -90,7 +89,7 @@ static size_t receive(struct weft_link *link, const struct iovec *parts, size_t 
 	in->start = 0;
 
 	if (count)
-		tcp->after_long_stream = wanted >= LONG_STREAM;
+		tcp->after_long_stream = wanted >= WEFT_TCP_LONG_STREAM;
 
 	size_t room = WEFT_TCP_BUFFER_SIZE - in->end;
 	if (tcp->after_long_stream && !in->end)
@@ -118,14 +117,30 @@ static size_t receive(struct weft_link *link, const struct iovec *parts, size_t 
 	return 0;
 }
 
-static const uint8_t *buffered_frame(const struct weft_tcp_buffer *in, struct weft_frame *frame)
+/* The body of the frame that starts at `start`, if all of it is there. */
+static const uint8_t *frame_at(const struct weft_tcp_buffer *in, size_t start,
+			       struct weft_frame *frame)
 {
-	if (in->end - in->start < WEFT_FRAME_HEADER)
+	if (in->end - start < WEFT_FRAME_HEADER)
 		return NULL;
-	*frame = weft_frame_load(in->bytes + in->start);
-	if (in->end - in->start - WEFT_FRAME_HEADER < frame->size)
+	*frame = weft_frame_load(in->bytes + start);
+	if (in->end - start - WEFT_FRAME_HEADER < frame->size)
 		return NULL;
-	return in->bytes + in->start + WEFT_FRAME_HEADER;
+	return in->bytes + start + WEFT_FRAME_HEADER;
+}
+
+static const uint8_t *buffered_frame(struct weft_tcp_buffer *in, struct weft_frame *frame)
+{
+	const uint8_t *body = frame_at(in, in->start, frame);
+
+	if (!body || frame->kind != WEFT_TCP_PADDING)
+		return body;
+
+	size_t next = in->start + WEFT_FRAME_HEADER + frame->size;
+	body = frame_at(in, next, frame);
+	if (body)
+		in->start = next;
+	return body;
 }
 
 static const uint8_t *tcp_peek(struct weft_link *link, struct weft_frame *frame)
@@ -135,11 +150,16 @@ static const uint8_t *tcp_peek(struct weft_link *link, struct weft_frame *frame)
 
 	if (body)
 		return body;
-	receive(link, NULL, 0);
-	body = buffered_frame(&tcp->in, frame);
-	if (!body && tcp->in.end == WEFT_TCP_BUFFER_SIZE)
-		weft_link_end(link, FI_EIO, "it sent a malformed frame");
-	if (!body && !tcp->readable && !link->ended)
+	/* A read may stop short of the frame's end, and an ended link gets no second look. */
+	do {
+		if (tcp->in.end - tcp->in.start == WEFT_TCP_BUFFER_SIZE) {
+			weft_link_end(link, FI_EIO, "it sent a malformed frame");
+			return NULL;
+		}
+		receive(link, NULL, 0);
+		body = buffered_frame(&tcp->in, frame);
+	} while (!body && tcp->readable);
+	if (!body && !link->ended)
 		weft_port_deactivate(link);
 	return body;
 }

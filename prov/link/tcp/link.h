@@ -4,6 +4,9 @@
 #include "link/link.h"
 
 #define WEFT_TCP_BUFFER_SIZE (64 * WEFT_KIB)
+#define WEFT_TCP_LONG_STREAM (16 * WEFT_KIB)
+/* The kind of a frame that may precede any other, and means nothing. */
+#define WEFT_TCP_PADDING WEFT_FRAME_KIND_LIMIT
 
 struct weft_tcp_buffer {
 	uint8_t *bytes;
@@ -28,6 +31,7 @@ struct weft_tcp_link {
 
 	pthread_mutex_t lock; /* Guards output, which the service thread flushes. */
 	struct weft_tcp_buffer out;
+	size_t last_frame; /* Its length, while none of it has been written; else 0. */
 	uint64_t written_at;
 	int fd;	     /* -1 until the greeting is over. */
 	bool broken; /* Writing has failed. What has arrived is still read. */

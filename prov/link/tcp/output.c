@@ -15,6 +15,8 @@
 #define FLUSH_DELAY (750 * WEFT_MICROSECOND)
 /* Copying more than this costs as much as the system call that it saves. */
 #define GATHER_LIMIT (32 * WEFT_KIB)
+/* Where a long stream starts in its write: past the usual offsets of buffers in their pages. */
+#define STREAM_OFFSET (4 * WEFT_CACHE_LINE)
 
 static size_t buffered(const struct weft_tcp_link *tcp)
 {
@@ -38,6 +40,7 @@ static size_t send_out(struct weft_tcp_link *tcp, const struct iovec *parts, siz
 		size = send(tcp->fd, all[0].iov_base, all[0].iov_len, MSG_NOSIGNAL);
 	}
 	tcp->written_at = weft_now();
+	tcp->last_frame = 0;
 	if (size < 0) {
 		/* The stream has a hole now. Shutting it down tells both sides. */
 		tcp->broken = errno != EAGAIN && errno != ENOBUFS && errno != ENOMEM;
@@ -122,7 +125,8 @@ void weft_tcp_commit(struct weft_link *link, struct weft_frame frame, bool more)
 	struct weft_tcp_link *tcp = link->tcp;
 
 	weft_frame_store(tcp->out.bytes + tcp->out.end, frame);
-	tcp->out.end += WEFT_FRAME_HEADER + frame.size;
+	tcp->last_frame = WEFT_FRAME_HEADER + frame.size;
+	tcp->out.end += tcp->last_frame;
 	if (more) {
 		pthread_mutex_unlock(&tcp->lock);
 		return;
@@ -130,6 +134,29 @@ void weft_tcp_commit(struct weft_link *link, struct weft_frame frame, bool more)
 	if (!is_in_burst(tcp))
 		owner_sends(tcp, NULL, 0);
 	owner_unlocks(tcp);
+}
+
+/*
+ * A write to an idle socket tends to start a page of the kernel's. On Zen, the kernel's copy runs
+ * at half speed if its target lies 1 to 31 bytes further into a page than its source, as a payload
+ * from malloc would behind its frame.
+ */
+static void place_stream(struct weft_tcp_link *tcp, const struct iovec *parts)
+{
+	size_t frame = tcp->last_frame;
+	size_t offset = STREAM_OFFSET + (uintptr_t)parts->iov_base % WEFT_CACHE_LINE;
+	uint8_t *start = tcp->out.bytes + tcp->out.start;
+
+	if (!tcp->link->open || !frame || frame != buffered(tcp) ||
+	    frame + WEFT_FRAME_HEADER > offset || !has_room(tcp, offset))
+		return;
+
+	size_t padding = offset - frame;
+	memmove(start + padding, start, frame);
+	memset(start, 0, padding);
+	weft_frame_store(start,
+			 (struct weft_frame){padding - WEFT_FRAME_HEADER, WEFT_TCP_PADDING, 0});
+	tcp->out.end += padding;
 }
 
 size_t weft_tcp_write(struct weft_link *link, const struct iovec *parts, size_t count)
@@ -142,6 +169,8 @@ size_t weft_tcp_write(struct weft_link *link, const struct iovec *parts, size_t 
 		size = weft_iov_gather(tcp->out.bytes + tcp->out.end, parts, count, 0, wanted);
 		tcp->out.end += size;
 	} else {
+		if (wanted >= WEFT_TCP_LONG_STREAM)
+			place_stream(tcp, parts);
 		size = owner_sends(tcp, parts, count);
 	}
 	weft_tcp_note_blocked(tcp, size < wanted);
