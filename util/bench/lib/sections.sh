@@ -55,6 +55,7 @@ section_tcp() {
 	row "8 B latency" time tcp latency 8 weft:tcp tcp 1
 	worst_row "Latency" tcp-sizes latency weft:tcp tcp
 	worst_row "One way" tcp-sizes bandwidth weft:tcp tcp
+	row "1 MiB latency" time tcp-sizes latency $MIB weft:tcp tcp -
 	plot tcp-latency "Latency over TCP" tcp-sizes latency weft:tcp tcp
 	plot tcp-bandwidth "Bandwidth over TCP" tcp-sizes bandwidth weft:tcp tcp
 }
