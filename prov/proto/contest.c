@@ -1,5 +1,4 @@
-/* Rounds of the way that holds the lead, which grow longer, with a trial of the other after each.
- */
+/* Ever longer rounds of the way that holds the lead, with a trial of the other after each. */
 #include "proto/contest.h"
 
 /* A batch that is held up, or that moves its buffers between the caches, hides behind the best. */

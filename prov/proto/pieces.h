@@ -1,5 +1,4 @@
-/* The pieces of a split copy, which its leader claims from the front and its helper from the back.
- */
+/* The pieces of a split copy. Its leader claims from the front, and its helper from the back. */
 #pragma once
 
 #include "proto/conn.h"

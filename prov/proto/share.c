@@ -256,12 +256,13 @@ static void finish(struct weft_op *op)
 
 /*
  * Lower goes first. A side takes from the other's half only when it has nothing else to do, so that
- * a buffer in repeated use stays in the same two caches.
+ * a buffer in repeated use stays in the same two caches. A copy waits for a slot only if an earlier
+ * one holds it, since later ones may get no turn before it.
  */
-static unsigned rank_of(const struct weft_op *op)
+static unsigned rank_of(const struct weft_op *op, bool follows_holder)
 {
 	const struct weft_copy *copy = &op->copy;
-	bool awaits_slot = is_untouched(copy) && !has_free_slot(op->conn) &&
+	bool awaits_slot = follows_holder && is_untouched(copy) && !has_free_slot(op->conn) &&
 			   (copy->wants_help || weft_relay_suits(op));
 
 	if (copy->exhausted || awaits_slot)
@@ -274,6 +275,7 @@ static struct weft_op *choose(struct weft_conn *conn, size_t *work)
 {
 	struct weft_op *op, *next, *best = NULL;
 	unsigned best_rank = UINT_MAX, seen = 0;
+	bool follows_holder = false;
 
 	DL_FOREACH_SAFE(conn->ops[WEFT_COPYING], op, next) {
 		if (op->copy.leads && is_over(op)) {
@@ -283,12 +285,15 @@ static struct weft_op *choose(struct weft_conn *conn, size_t *work)
 		}
 		if (op->copy.leads)
 			invite(op);
+
+		unsigned rank = rank_of(op, follows_holder);
+		follows_holder |= op->copy.leads && op->copy.shared;
 		if (op->copy.relayed && weft_relay_is_fed(conn)) {
 			/* This wait ends by the clock, so the caller must not sleep. */
 			++*work;
-		} else if (rank_of(op) < best_rank) {
+		} else if (rank < best_rank) {
 			best = op;
-			best_rank = rank_of(op);
+			best_rank = rank;
 		}
 		if (++seen == LOOKAHEAD)
 			break;

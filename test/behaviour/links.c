@@ -65,6 +65,30 @@ JOB_TEST(local_receiver_finishes_alone, .ranks = 2, .only = ON(CONFIG_SHM))
 	barrier_idle(self);
 }
 
+/* A receiver asks no help through a ring that is backed up, so the later copies get every slot. */
+JOB_TEST(early_copies_do_not_wait_for_later_ones, .ranks = 2, .only = ON(CONFIG_SHM))
+{
+	const uint64_t early = 20, all = early + 8, fillers = 60;
+	const struct message filler = MESSAGE(.size = 4000, .tag = 1, .call = CALL_INJECT);
+
+	round_trip(self);
+	for (uint64_t id = 0; self->id == SENDER && id < all; id++)
+		post_send(self, RECEIVER, MESSAGE(.size = LARGE, .id = id));
+	flush(self, SENDER, RECEIVER);
+	barrier(self);
+	barrier_idle(self);
+	for (uint64_t i = 0; self->id == RECEIVER && i < fillers; i++)
+		post_send(self, SENDER, filler);
+	for (uint64_t id = 0; self->id == RECEIVER && id < early; id++)
+		post_receive(self, SENDER, MESSAGE(.size = LARGE, .id = id));
+	barrier_idle(self);
+	for (uint64_t i = 0; self->id == SENDER && i < fillers; i++)
+		finish(post_receive(self, RECEIVER, filler));
+	barrier_idle(self);
+	for (uint64_t id = early; self->id == RECEIVER && id < all; id++)
+		post_receive(self, SENDER, MESSAGE(.size = LARGE, .id = id));
+}
+
 static void all_to_all(struct rank *self, uint64_t rounds)
 {
 	for (uint64_t i = 0; i < rounds; i++) {
