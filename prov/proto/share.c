@@ -101,9 +101,10 @@ static bool is_exchange(const struct weft_op *op)
 
 void weft_share_lead(struct weft_op *op, enum weft_direction direction, uint64_t window)
 {
+	bool in_exchange = is_exchange(op);
 	/* In an exchange, the peer has copies of its own. Waiting for one could cost our CPU. */
-	bool alone = is_exchange(op) || (op->end < 2 * USUAL_PIECE &&
-					 weft_idle_is_crowded(&op->conn->station->engine->idle));
+	bool alone = in_exchange || (op->end < 2 * USUAL_PIECE &&
+				     weft_idle_is_crowded(&op->conn->station->engine->idle));
 	bool in_turn = !alone && op->end < MOST_IN_TURN && follows_another_buffer(op);
 	size_t piece = alone ? BYTES_PER_CALL : (op->conn->ops[WEFT_COPYING] ? 2 : 1) * USUAL_PIECE;
 	size_t pieces = (op->end - 1) / piece + 1;
@@ -118,7 +119,7 @@ void weft_share_lead(struct weft_op *op, enum weft_direction direction, uint64_t
 				      .pushes = direction == WEFT_PUSH,
 				      .window = window};
 	cut(&op->copy, weft_align_up((op->end - 1) / pieces + 1, WEFT_CACHE_LINE));
-	weft_relay_note_start(op, is_exchange(op));
+	weft_relay_note_start(op, in_exchange);
 	weft_op_stage(op, WEFT_COPYING);
 	invite(op);
 	weft_output_review(op->conn);
