@@ -122,8 +122,10 @@ static void scribble_on(struct script *script, struct weft_share *share)
 
 static void put_invitation(struct script *script, uint64_t size)
 {
-	struct weft_help help = {.size = size, .piece = take_size(script) ^ WEFT_RELAYED_PIECE};
+	struct weft_help help = {.size = size};
 
+	/* A relay takes only one size of piece, which chance would seldom find. */
+	help.piece = take_below(script, 2) ? WEFT_RELAYED_PIECE : take_size(script);
 	help.send_id = take_below(script, OPERATIONS);
 	help.generation = take_below(script, 8) == 1;
 	help.slot = take_below(script, WEFT_SHM_SHARES + 1);
